@@ -1,0 +1,129 @@
+"""Write sample files in today's stored formats: python scripts/write_samples.py FOLDER [KIND...]
+
+The tests open every sample in tests/samples, and carry on to the bounds that are stored beside it. A sample
+stands for the files that users hold, so once it is released it is never written again.
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+
+import trueband as tb
+from trueband.methods.registry import registered_methods
+
+SAVED_AT, STEPS, AHEAD = 260, 460, 2
+
+CONFIGS = {
+    "online": "dataset: sunspots\nforecasters: [naive]\nT_burnin: 50\nmethods: {Auto: , P: {lrs: [0.1]}}",
+    "binned": "task: binned\ndataset: diabetes\nlevels: [0.8]\nseeds: 1\n"
+    "network: {bins: 10, hidden: [8], epochs: 5}",
+    "stack": "task: stack\ndataset: {synthetic: {sites: 12, days: 20, seed: 0}}\nschemes: [site]\n"
+    "base_repeats: 1\nmeta_repeats: 1",
+}
+
+
+def series(seed):
+    """Outcomes with a weekly season, and forecasts that miss half of it."""
+    rng = np.random.default_rng(seed)
+    level, season = 50 + rng.normal(0, 0.5, STEPS).cumsum(), 3 * np.sin(2 * np.pi * np.arange(STEPS) / 7)
+    y = (level + season + rng.normal(size=STEPS)).round(2)
+    y[[40, 140, 255]] = np.nan
+    return y, (level + season / 2).round(2)
+
+
+def write_calibrators(folder):
+    y, forecast = series(0)
+    panel = np.transpose([series(0), series(1)], (1, 2, 0))
+    quantiles = np.stack([forecast - 1, forecast + 1], axis=-1)
+    methods = [entry for entry in registered_methods() if entry.builtin]
+    cases = {entry.function.__name__: ({"method": entry.name}, y, forecast) for entry in methods}
+    cases |= {
+        "auto-panel": ({}, *panel),
+        "auto-absolute": ({"score": "absolute-residual"}, y, forecast),
+        "quantile-panel": ({"method": "P", "lr": 0.3}, *panel),
+        "quantile-cqr-symmetric": ({"method": "P", "score": "cqr-symmetric"}, y, quantiles),
+        "aci-cqr-asymmetric": ({"method": "ACI", "score": "cqr-asymmetric"}, y, quantiles),
+    }
+    for name, (settings, outcomes, forecasts) in cases.items():
+        live, bounds = tb.Calibrator(ahead=AHEAD, seasonal_period=7, **settings), []
+        for step in range(STEPS):
+            if step == SAVED_AT:
+                live.save(folder / f"{name}.npz")
+            if step >= AHEAD:
+                live.update(outcomes[step - AHEAD])
+            bounds.append(live.predict(forecasts[step]))
+        lower, upper = np.moveaxis(bounds, 1, 0)
+        later = {"y": np.roll(outcomes, AHEAD, 0), "forecast": forecasts, "lower": lower, "upper": upper}
+        later = {key: values[SAVED_AT:].round(10).tolist() for key, values in later.items()}
+        (folder / f"{name}.json").write_text(json.dumps(later, separators=(",", ":")) + "\n")
+
+
+def daily_tables():
+    """Each table has `day`: the step on whose morning the row is first known."""
+    days = pd.date_range("2023-01-02", periods=STEPS)
+
+    def one(seed):
+        y, forecast = series(seed)
+        return pd.DataFrame({"ds": days, "y": y, "forecast": forecast, "day": range(STEPS)})
+
+    def windows(stride, horizons):
+        rows = one(0)
+        return pd.concat(
+            rows[at + 1 : at + 1 + horizons].assign(cutoff=days[at], day=at + 1)
+            for at in range(0, STEPS - horizons, stride)
+        )
+
+    panel = pd.concat([one(0).assign(unique_id="06"), one(1)[200:].assign(unique_id="young")])
+    return {
+        "series": (one(0), []),
+        "panel": (panel, []),
+        "levels": (one(0), ["--level", "80,95"]),
+        "cutoffs": (windows(1, 2), []),
+        "spaced-cutoffs": (windows(2, 3), []),
+        "own-forecasts": (one(0).drop(columns="forecast"), ["--ahead", "2"]),
+    }, days
+
+
+def write_daily(folder):
+    tables, days = daily_tables()
+    for name, (table, options) in tables.items():
+        first = table[table["day"] < SAVED_AT]
+        first = first.assign(y=first["y"].mask(first["ds"] >= days[SAVED_AT]))
+        second = table[table["ds"] >= days[SAVED_AT]]
+        for method in ("Auto", "PID"):
+            stem, arguments = f"{name}-{method.lower()}", [*options, "--method", method]
+            with TemporaryDirectory() as scratch:
+                for rows in (first, second):
+                    rows.drop(columns="day").to_csv(f"{scratch}/in.csv", index=False)
+                    command(scratch, "calibrate", "in.csv", "--out=out.csv", "--state=state.npz", *arguments)
+                    if rows is first:
+                        shutil.copy(f"{scratch}/state.npz", folder / f"{stem}.npz")
+                bands = pd.read_csv(f"{scratch}/out.csv", dtype={"unique_id": str})
+            bands.round(10).to_csv(folder / f"{stem}.csv", index=False)
+            (folder / f"{stem}.json").write_text(json.dumps(arguments) + "\n")
+
+
+def write_results(folder):
+    for task, config in CONFIGS.items():
+        with TemporaryDirectory() as scratch:
+            command(scratch, "init", ".")
+            Path(scratch, "configs", f"{task}.yaml").write_text(config)
+            command(scratch, "run", f"configs/{task}.yaml")
+            shutil.copy(Path(scratch, "results", f"{task}.pkl"), folder)
+
+
+def command(folder, *arguments):
+    subprocess.run([sys.executable, "-m", "trueband", *arguments], cwd=folder, check=True)
+
+
+if __name__ == "__main__":
+    writers = {"calibrator": write_calibrators, "daily": write_daily, "results": write_results}
+    for kind in sys.argv[2:] or writers:
+        (target := Path(sys.argv[1], kind)).mkdir(parents=True)
+        writers[kind](target)

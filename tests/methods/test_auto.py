@@ -156,3 +156,12 @@ def test_a_long_delay_on_steep_waves_gives_no_wild_bounds(ahead):
     rolling = tb.intervals(y, forecast, ahead=ahead, method="Trail")
     assert (upper - lower)[300:].max() < 10 * np.ptp(y)
     assert judge(y, lower, upper, steps=slice(300, None))[1] < judge(y, *rolling, steps=slice(300, None))[1]
+
+
+@pytest.mark.parametrize("factor", [0.0, 10.0], ids=["a closed day", "a tenfold typo"])
+def test_the_days_after_one_outlier_are_covered_by_a_band_of_sane_width(factor):
+    y = np.random.default_rng(0).poisson(4000, (400, 210)).astype(float)
+    y[:, 200] *= factor
+    lower, upper = tb.intervals(y, np.full(y.shape, 4000.0), seasonal_period=7)
+    assert ((lower <= y) & (y <= upper))[:, [201, 202, 207]].mean(axis=0).min() >= 0.85
+    assert np.median((upper - lower)[:, 201]) < 2.5 * np.median((upper - lower)[:, 199])

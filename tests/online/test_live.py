@@ -3,6 +3,7 @@ import json
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -218,3 +219,22 @@ def test_a_state_from_an_earlier_release_carries_on_to_its_known_bounds(sample):
     known, live = json.loads(sample.with_suffix(".json").read_text()), tb.Calibrator.load(sample)
     bounds = [live.update(y) or live.predict(f) for y, f in zip(known["y"], known["forecast"], strict=True)]
     np.testing.assert_allclose(np.transpose(bounds), [known["lower"], known["upper"]], rtol=1e-9)
+
+
+def test_threads_that_share_a_calibrator_each_get_their_own_bounds():
+    live = tb.Calibrator(method="Trail")
+    for _ in range(50):
+        live.predict(0.0)
+        live.update(0.0)
+
+    def work(forecast):
+        bounds = []
+        for _ in range(3000):
+            bounds.append(live.predict(forecast))
+            live.update(None)
+        return set(bounds)
+
+    forecasts = [1000.0, 2000.0, 3000.0, 4000.0]
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(work, forecasts)) == [{(each, each)} for each in forecasts]
+    assert live.pending == 0

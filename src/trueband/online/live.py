@@ -1,8 +1,10 @@
 """Intervals one step at a time, for forecasts and outcomes that arrive as time goes by."""
 
 from collections import deque
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
+from threading import RLock
 from typing import Any, Self
 
 import numpy as np
@@ -48,6 +50,7 @@ class Calibrator:
         self._arguments = dict(
             alpha=alpha, method=request.method.name, score=score, minsize=minsize, **settings
         )
+        self._lock = RLock()  # Threads take turns, as they share the buffers and the compiled loop's state.
         self._minsize = request.minsize
         self._shape: tuple[int, ...] | None = None
         self._streams: list[Stream] = []
@@ -59,37 +62,40 @@ class Calibrator:
     @property
     def pending(self) -> int:
         """How many predictions are waiting for their outcomes."""
-        return self._issued - self._known
+        with self._lock:
+            return self._issued - self._known
 
     def predict(self, forecast: ArrayLike) -> tuple[Any, Any]:
         """The lower and upper bound for the next step. A forecast of NaN gives NaN."""
-        issued, known = self._issued, self._known
-        # x - x is 0 for finite numbers alone.
-        if self._single and isinstance(forecast, float) and forecast - forecast == 0.0:
-            if issued >= self._steps or issued - known >= self._slots:
-                self._make_room()
-            cells = self._cells
-            cells[0] = forecast
-            self._step(known)
-            self._issued = issued + 1
-            lower, upper = cells[1], cells[2]
-            if upper - lower >= self._minsize:
-                return lower, upper
-            base = self._buffers[0, 0]
-            return self._finish(*self._buffers[0, 1:], base, base)
-        return self._predict(forecast)
+        with self._lock:
+            issued, known = self._issued, self._known
+            # x - x is 0 for finite numbers alone.
+            if self._single and isinstance(forecast, float) and forecast - forecast == 0.0:
+                if issued >= self._steps or issued - known >= self._slots:
+                    self._make_room()
+                cells = self._cells
+                cells[0] = forecast
+                self._step(known)
+                self._issued = issued + 1
+                lower, upper = cells[1], cells[2]
+                if upper - lower >= self._minsize:
+                    return lower, upper
+                base = self._buffers[0, 0]
+                return self._finish(*self._buffers[0, 1:], base, base)
+            return self._predict(forecast)
 
     def update(self, y: ArrayLike | None) -> None:
         """Give the outcome of the oldest pending prediction. NaN or None says that it will never come."""
-        known = self._known
-        if known == self._issued:
-            raise InputError("No prediction is waiting for an outcome. Call predict before update.")
-        # The method learns from it when the first step that may use it is issued.
-        if self._single and isinstance(y, float) and y - y == 0.0:
-            self._outcomes[known % self._slots] = y
-        else:
-            self._update(y)
-        self._known = known + 1
+        with self._lock:
+            known = self._known
+            if known == self._issued:
+                raise InputError("No prediction is waiting for an outcome. Call predict before update.")
+            # The method learns from it when the first step that may use it is issued.
+            if self._single and isinstance(y, float) and y - y == 0.0:
+                self._outcomes[known % self._slots] = y
+            else:
+                self._update(y)
+            self._known = known + 1
 
     def save(self, path: str | Path) -> None:
         """Write the whole state, pending predictions included. A failed write leaves the old file."""
@@ -108,11 +114,12 @@ class Calibrator:
         return f"<Calibrator({given}): {self._issued} predictions, {self.pending} pending>"
 
     def __getstate__(self) -> tuple[Header, Arrays]:
-        arrays = {"bases": np.array(self._bases, float)}
-        for side, stream in enumerate(self._streams):
-            arrays |= stream_arrays(stream, str(side))
-        counts = {"issued": self._issued, "known": self._known}
-        return {"arguments": self._arguments, "shape": self._shape, **counts}, arrays
+        with self._lock:
+            arrays = {"bases": np.array(self._bases, float)}
+            for side, stream in enumerate(self._streams):
+                arrays |= stream_arrays(stream, str(side))
+            counts = {"issued": self._issued, "known": self._known}
+            return {"arguments": self._arguments, "shape": self._shape, **counts}, deepcopy(arrays)
 
     def __setstate__(self, saved: tuple[Header, Arrays]) -> None:
         header, arrays = saved

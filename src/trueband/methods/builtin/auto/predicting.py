@@ -11,14 +11,15 @@ from trueband.methods.builtin.auto.location import RECENT_FEATURES, recent_featu
 from trueband.methods.builtin.auto.mixing import EXPERTS_PER_VIEW, VIEWS, mix
 from trueband.methods.builtin.auto.model import BARE, in_view
 from trueband.methods.builtin.auto.periods import CYCLES
-from trueband.methods.builtin.auto.regression import predict
+from trueband.methods.builtin.auto.regression import predict, prediction_variance
 from trueband.methods.builtin.auto.scale import OWN_FEATURES, cycle_feature, learned_factor, own_features
 from trueband.methods.builtin.auto.smoothing import clip, fourth_power
 from trueband.methods.kernel import SIGN
-from trueband.vectors import load
+from trueband.vectors import load, total
 
 # Times the largest recent score. A regression that strays, above all to the fourth power, stops here.
 THRESHOLD_LIMIT = 5.0
+FAR_OUT = 12.0  # In scales: the length of a vector of features that may hold an outlier.
 
 
 @part
@@ -29,6 +30,8 @@ def predict_views(model: Record, rows: np.ndarray, ticket: Record, period: int, 
     wave = (math.sin(angle), math.cos(angle)) if period > 1 else (0.0, 0.0)
     _predict_locations(model, rows, ticket, wave)
     _predict_scales(model, ticket, wave)
+    for view in (PLAIN, ROOT):
+        _allow_for_doubt(model, ticket.prediction, view, ahead)
 
 
 @part
@@ -68,6 +71,22 @@ def _predict_scales(model: Record, ticket: Record, wave: tuple[float, float]) ->
     factor = math.sqrt(learned_scales[PLAIN] / model.scales[PLAIN].usual)
     for view in (PLAIN, ROOT):
         prediction.noise[view] = factor * (0.7 * model.scales[view].usual + 0.3 * model.scales[view].slow)
+
+
+@part
+def _allow_for_doubt(model: Record, prediction: Record, view: int, ahead: int) -> None:
+    """After an outlier the regression multiplies huge features by weights that it knows only roughly.
+
+    As much of its location as that doubt explains is dropped, and the rest of the doubt widens the band.
+    """
+    features, noise = load(prediction.location_features, view), prediction.noise[view]
+    if total(features * features) > (FAR_OUT * noise) ** 2:
+        doubt = prediction_variance(model.locations[view].regression, features) / ahead - noise**2
+        if doubt > 0:
+            kept = max(1 - doubt / prediction.locations[view] ** 2, 0.0)
+            prediction.locations[view] *= kept
+            for expert in range(view * EXPERTS_PER_VIEW, (view + 1) * EXPERTS_PER_VIEW):
+                prediction.widths[expert] = math.sqrt(prediction.widths[expert] ** 2 + kept * doubt)
 
 
 @part

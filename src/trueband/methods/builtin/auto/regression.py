@@ -23,11 +23,23 @@ def start_regression(regression: Record, variance: float) -> None:
 @part
 def take_features(regression: Record, features: Vector, noise: float, forgetting: float) -> None:
     """Set the gain for one observation with this noise variance."""
+    direction = _direction(regression, features)
+    _absorb(regression, direction, noise + total(direction * features), 1 / (1 - forgetting))
+
+
+@part
+def prediction_variance(regression: Record, features: Vector) -> float:
+    """How unsure a prediction from these features is, because the weights are."""
+    return total(_direction(regression, features) * features)
+
+
+@part
+def _direction(regression: Record, features: Vector) -> Vector:
     store(regression.gain, 0, features)
     direction = load(regression.covariance, 0) * regression.gain[0]
     for row in range(1, len(regression.gain)):
         direction = direction + load(regression.covariance, row) * regression.gain[row]
-    _absorb(regression, direction, noise + total(direction * features), 1 / (1 - forgetting))
+    return direction
 
 
 @part

@@ -14,18 +14,32 @@ ABANDONED_AFTER = 3600  # Seconds since a scratch file was last written to.
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a scratch path beside `path`, and move it into place if the block succeeds.
 
-    The scratch name has no telling suffix, so name the format to whatever writes it.
+    A link is followed, and a file that is replaced passes on its permissions and its owner. The scratch name
+    has no telling suffix, so name the format to whatever writes it.
     """
+    path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     _sweep(path.parent)
     scratch = path.with_name(f".{secrets.token_hex(8)}.part")
     try:
+        if path.exists():
+            scratch.touch(0o600)  # So that a private file's new contents are never readable by others.
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
+        if path.exists():
+            _copy_access(path.stat(), scratch)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def _copy_access(old: os.stat_result, path: Path) -> None:
+    # Only root may give a file away, and Windows has no owners of this kind.
+    with suppress(OSError, AttributeError):
+        os.chown(path, -1, old.st_gid)
+        os.chown(path, old.st_uid, -1)
+    path.chmod(old.st_mode)
 
 
 def _sweep(folder: Path) -> None:

@@ -43,7 +43,7 @@ def test_a_cross_validation_file_gives_what_the_frame_does(run, table):
 
 
 def test_identifiers_pass_through_and_each_series_equals_its_solo_run(run, table):
-    ids = ["06", "=1+1", 'a "b", c', "[red]$x^$"]
+    ids = ["06", "1+1", 'a "b", c', "[red]$x^$"]
     parts = [table(30 + 40 * at, seed=at).assign(shop=name) for at, name in enumerate(ids)]
     output = run(pd.concat(parts), "--id", "shop", "--plot", "bands.svg")
     assert output.unique_id.unique().tolist() == ids

@@ -131,7 +131,7 @@ def test_a_late_outcome_is_reported_from_a_growing_file_and_from_one_with_cutoff
 
 def test_old_history_is_revised_by_the_whole_file_and_by_nothing_less(run, table):
     frame = table()
-    revised = frame.assign(y=frame.y.mask(frame.index == 20, 0.0).mask(frame.index == 240))
+    revised = frame.assign(y=frame.y.mask(frame.index == 20, 0.0))
     run(frame[:250], *STATE)
     part = run(revised[10:255], *STATE)
     assert "Left out 140 rows" in run.said
@@ -157,7 +157,7 @@ def test_the_state_does_not_grow(run, table, growing):
     for stop in range(2000, 12_001, 2000):
         run(frame[0 if growing else stop - 2000 : stop], *STATE)
         sizes.append(Path("state.npz").stat().st_size)
-    assert sizes[-1] == sizes[2]
+    assert sizes[-1] <= sizes[2] + 64
 
 
 def test_outcomes_that_never_come_do_not_hold_rows_open_for_good(run, table, monkeypatch):

@@ -104,6 +104,11 @@ def _align(source: Source, line: Timeline, freq: str | None) -> None:
         y, given = rows["y"].to_numpy(), rows["given"].to_numpy()
         fresh = shared_outcomes(line, np.where(given, y, np.nan))
         rows["y"] = shared_outcomes(line, np.where(np.isnan(fresh), y, fresh))
+        if "retracts y" in rows:
+            gone = np.isnan(fresh) & (
+                shared_outcomes(line, rows["retracts y"].where(lambda r: r > 0).to_numpy()) > 0
+            )
+            rows.loc[gone, ["y", "retracts y"]] = np.nan, 1.0
 
 
 def _check_windows(steps: Steps, source: Source) -> None:

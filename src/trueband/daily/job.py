@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from trueband.daily import summary
 from trueband.daily.banding import Banded, band
-from trueband.daily.output import check_paths, check_table_path, write_table
+from trueband.daily.output import check_paths, check_table_path, without_formulas, write_table
 from trueband.daily.reading import Source, read_source
 from trueband.daily.state import State
 from trueband.data.options import ReadOptions
@@ -39,19 +39,22 @@ def calibrate_file(
     settings = _settings(bands, options)
     with _turn(state):
         before = None if state is None else State.load(state) if state.exists() else State(settings)
-        source = read_source(file, options, before.reading if before else None)
+        source = read_source(
+            file, options, before.reading if before else None, before.rows if before else None
+        )
         if state and before:
             before.require(settings, source.reading, state)
         _check(source, bands, resumable=state is not None)
         banded = band(source, bands, options.freq, before)
         if len(banded.table):
-            write_table(_output(source, banded), out, banded.whole_days)
+            write_table(without_formulas(_output(source, banded), out), out, banded.whole_days)
             if plot:
                 summary.plot(plot, source, banded, bands.levels)
         if state and banded.state:
             banded.state.save(state)
     wrote = f"Wrote {len(banded.table):,} rows to {out}." if len(banded.table) else f"{out} was not written."
-    return [*summary.describe(source, banded, bands.levels), wrote]
+    news = summary.arrivals(state, before.ids, banded.ids) if state and before else []
+    return [*news, *summary.describe(source, banded, bands.levels), wrote]
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import pyarrow.csv
 
 from trueband.atomic import atomic_path
 from trueband.errors import InputError
+from trueband.formulas import escaped
 
 _SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t"}
 _PARQUET = (".parquet", ".pq")
@@ -46,6 +47,20 @@ def write_table(table: pa.Table, path: Path, whole_days: bool = True) -> None:
         else:
             short = pa.table([_short(column, whole_days) for column in table.columns], table.column_names)
             _write_text(short, scratch, _SEPARATORS[path.suffix.lower()])
+
+
+def without_formulas(table: pa.Table, path: Path) -> pa.Table:
+    """The table, with its text made safe for a spreadsheet if `path` is a file that one would open."""
+    if path.suffix.lower() in _PARQUET:
+        return table
+
+    def safe(column: pa.ChunkedArray) -> pa.ChunkedArray:
+        if column.type not in (pa.string(), pa.large_string()):
+            return column
+        distinct = column.unique().drop_null()
+        return pa.array(map(escaped, distinct.to_pylist()), column.type).take(pc.index_in(column, distinct))
+
+    return pa.table(list(map(safe, table.columns)), list(map(escaped, table.column_names)))
 
 
 def _write_text(table: pa.Table, path: Path, separator: str) -> None:

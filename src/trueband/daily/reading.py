@@ -9,15 +9,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from trueband.daily.joining import on_one_clock
 from trueband.data.cells import Kind, key
 from trueband.data.columns import forecast_column, id_column, read_ids, time_columns, y_column
 from trueband.data.evenly import spread
 from trueband.data.grid import to_moments
 from trueband.data.hub import is_hub
+from trueband.data.labels import groups
 from trueband.data.options import DATE_ORDERS, ReadOptions
 from trueband.data.placing import place
 from trueband.data.table import Table, read_table
-from trueband.data.times import read_times
+from trueband.data.times import read_instants, read_times
 from trueband.data.wording import Origin, option
 from trueband.errors import InputError
 from trueband.online.levels import could_be_forecast
@@ -33,6 +35,7 @@ class Reading(NamedTuple):
     forecasts: list[str]
     date_order: str | None
     decimal: Any = None
+    extremes: Any = None  # For each column of numbers, its two least and two greatest values so far.
 
 
 @dataclass(frozen=True)
@@ -46,13 +49,17 @@ class Source:
     origin: Origin
     id_type: pa.DataType
     spare: list[str]  # Columns of numbers that have no role.
+    earlier: pd.DataFrame | None = None  # The state's rows, on the same clock as these.
+    localized: bool = False  # The times had no offset, and were put in the zone that the user named.
 
     @property
     def values(self) -> list[str]:
         return ["y", *(f"forecast {number}" for number in range(len(self.reading.forecasts)))]
 
 
-def read_source(path: Path, options: ReadOptions, before: Reading | None = None) -> Source:
+def read_source(
+    path: Path, options: ReadOptions, before: Reading | None = None, earlier: pd.DataFrame | None = None
+) -> Source:
     table = read_table(path, _with_defaults(options, before) if before else options)
     if is_hub(table):
         raise table.origin.error(
@@ -75,14 +82,15 @@ def read_source(path: Path, options: ReadOptions, before: Reading | None = None)
     if cutoff and not (forecasts and time):
         raise table.origin.error(f"a file with cutoffs needs {option('time')} and {option('forecast')}.")
 
-    times = read_times(table, time, series)
+    series = np.zeros(len(table.cells), np.int64) if series is None else series
+    read = {"ds": read_instants(table, time, _sequences(table, series, cutoff))}
+    times = read["ds"][0] if read["ds"][1] is None else read["ds"][1]
     order = _date_order(table, time, times) or (before.date_order if before else None)
-    columns = {"series": np.zeros(len(times), np.int64) if series is None else series, "ds": times}
     if cutoff:
-        same_order = replace(table.options, date_format=table.options.date_format or order)
-        columns["cutoff"] = read_times(replace(table, options=same_order), [cutoff], series)
-        if columns["cutoff"].dtype.kind != times.dtype.kind:
-            raise table.origin.error("the times and the cutoffs must both be dates, or both step numbers.")
+        same_order = replace(table, options=replace(options, date_format=table.options.date_format or order))
+        read["cutoff"] = read_instants(same_order, [cutoff], _sequences(table, series, time[0]))
+    columns, earlier = on_one_clock(read, series, earlier, options.timezone, table.origin)
+    columns = {"series": series, **columns}
     source = Source(
         pd.DataFrame(columns),
         ids,
@@ -91,10 +99,42 @@ def read_source(path: Path, options: ReadOptions, before: Reading | None = None)
         table.origin,
         table.cells[id_name].type if id_name else pa.string(),
         [] if forecasts else spare,
+        earlier,
+        bool(options.timezone and time) and not _has_offsets(table, time),
     )
+    extremes = {}
     for role, column in zip(source.values, [y, *forecasts], strict=True):
-        source.rows[role] = table.numbers(column)
+        seen = [*((before and before.extremes) or {}).get(role, ())]
+        seen += _extremes(earlier[role].to_numpy()) if earlier is not None and role in earlier else []
+        source.rows[role] = numbers = table.numbers(column, seen)
+        if earlier is not None:
+            source.rows[f"retracts {role}"] = 1.0 * (np.isnan(numbers) & table.is_filled(column))
+        extremes[role] = _extremes(np.append(numbers, seen))
+    source = replace(source, reading=source.reading._replace(extremes=extremes))
     return source if cutoff else _without_repeats(source, options)
+
+
+def _sequences(table: Table, series: np.ndarray, other: str | None) -> np.ndarray:
+    """Groups of rows within which only a change of the clocks repeats a time."""
+    if not (other and table.options.timezone):
+        return series
+    return groups(len(series), [series, pd.factorize(table.text(other).to_pandas())[0]])
+
+
+def _has_offsets(table: Table, time: list[str]) -> bool:
+    first = replace(table, cells=table.cells[:1], options=replace(table.options, timezone=None))
+    with suppress(InputError):
+        return getattr(read_times(first, time), "tz", None) is not None
+    return False
+
+
+def _extremes(numbers: np.ndarray) -> list[float]:
+    ends = []
+    for _ in range(2):
+        if not np.isnan(numbers).all():
+            ends += [float(np.nanmin(numbers)), float(np.nanmax(numbers))]
+            numbers = numbers[(numbers > ends[-2]) & (numbers < ends[-1])]
+    return ends
 
 
 def _with_defaults(options: ReadOptions, before: Reading) -> ReadOptions:

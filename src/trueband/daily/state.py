@@ -5,7 +5,6 @@ before them are closed, and live on only in the methods' state. A lane's last cl
 """
 
 from dataclasses import asdict, dataclass, field, replace
-from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,18 +12,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from trueband.daily.joining import match_series, settle_repeated_hour
 from trueband.daily.reading import Reading, Source
 from trueband.data.clocks import Fixed, Months, Weekdays
 from trueband.data.grid import Grid, to_moments
-from trueband.data.times import wall_or_utc
-from trueband.data.wording import Origin
 from trueband.errors import InputError
 from trueband.online.saved import Arrays, open_state, write_state
 
 _KIND = "`trueband calibrate`"
 _CLOCKS = {clock.__name__: clock for clock in (Fixed, Months, Weekdays)}
 _TIMES = ("ds", "cutoff")
-_STYLE = ("date_order", "decimal")  # How a file is written may change from day to day.
+_STYLE = ("date_order", "decimal", "extremes")  # How a file is written may change from day to day.
 
 # An anchor's columns, which are 0 in other rows: its lane's stride; the steps of the grid since the lane
 # began; how many closed rows had an outcome and a forecast; and the lane's place in the saved arrays.
@@ -87,37 +85,19 @@ class State:
         new = source.rows.assign(given=True, **{"held y": np.nan}, **dict.fromkeys(ANCHOR, 0))
         if self.rows is None:
             return replace(source, rows=new)
-        codes, ids = pd.factorize(pd.Index([*self.ids, *source.ids]))
-        new["series"] = codes[len(self.ids) :][new["series"]]
-        old, origin = self.rows.assign(given=False, **{"held y": self.rows["y"]}), source.origin
-        times = list(new.columns.intersection(_TIMES))
-        _one_zone(old, new, times, origin)
+        assert source.earlier is not None
+        old, origin = source.earlier.assign(given=False, **{"held y": self.rows["y"]}), source.origin
+        codes, ids = match_series(self.ids, source.ids, origin)
+        new["series"] = codes[new["series"]]
+        if source.localized and getattr(new["ds"].dtype, "tz", None):
+            settle_repeated_hour(new, old, source.values, origin)
 
         def number(row: int) -> Any:
             return origin.number(row - len(old)) if row >= len(old) else "of an earlier run"
 
         rows = pd.concat([old, new], ignore_index=True)
-        return replace(source, rows=rows, ids=list(ids), origin=replace(origin, number=number))
+        return replace(source, rows=rows, ids=ids, origin=replace(origin, number=number))
 
 
 def _roles(reading: Reading) -> dict[str, Any]:
     return {f"the {role} column": name for role, name in reading._asdict().items() if role not in _STYLE}
-
-
-def _one_zone(old: pd.DataFrame, new: pd.DataFrame, columns: list[str], origin: Origin) -> None:
-    """In place: when the offset changes between files, do as the reader does when it changes within one."""
-    if old["ds"].dtype.kind != new["ds"].dtype.kind:
-        raise origin.error("one of this file and the earlier ones has dates, and the other step numbers.")
-    if old["ds"].dtype.kind != "M":
-        return
-    for name in columns:
-        new[name] = new[name].dt.as_unit("us")
-    if all(old[name].dtype == new[name].dtype for name in columns):
-        return
-    zoned = all(rows[name].dt.tz for rows in (old, new) for name in columns)
-    if zoned:
-        walls = pd.Index(pd.concat([rows["ds"].dt.tz_localize(None) for rows in (old, new)]))
-        instants = pd.Index(pd.concat([rows["ds"].dt.tz_convert("UTC") for rows in (old, new)]))
-        zoned = wall_or_utc(walls, instants, np.append(old["series"], new["series"])) is instants
-    for rows, name in product((old, new), columns):
-        rows[name] = rows[name].dt.tz_convert("UTC") if zoned else rows[name].dt.tz_localize(None)

@@ -28,6 +28,10 @@ class Steps:
         given = rows["given"].to_numpy()[lanes.rows]
         self.given, self.held = self._rows_at(given), self._rows_at(~given)
         new, old = ({name: _take(rows[name], at) for name in source.values} for at in (self.given, self.held))
+        retracted = {
+            name: _take(rows.get(f"retracts {name}", 0.0 * rows["y"]), self.given) > 0 for name in new
+        }
+        blank = {name: np.isnan(new[name]) & ~retracted[name] for name in new}
         self.first_given, self.last_given = self._first(self.given >= 0), self._last(self.given >= 0)
 
         # Before a lane's anchor there is only the saved state, unless the file holds all of that again.
@@ -35,7 +39,8 @@ class Steps:
         anchored = self.anchor >= self.starts
         self.before = {name: rows[name].to_numpy()[self.held[self.anchor]] * anchored for name in ANCHOR}
         from_start = self.first_given <= self.anchor - self.before["span"] / lanes.stride
-        enough = 2 * self._count(_scored(new) & self._until(self.anchor)) >= self.before["scored"]
+        filled = ~np.logical_or.reduce(list(blank.values()))
+        enough = self._count(filled & self._until(self.anchor)) >= self.before["scored"]
         again = anchored & from_start & enough & (self.last_given >= self.anchor)
         self.resumed = anchored & ~again
         self.opened = np.where(self.resumed, self.anchor + 1, self.starts)
@@ -44,10 +49,8 @@ class Steps:
         self._usable = self._until(self._last(self.held >= 0) - lanes.ahead) & ~self._until(self.anchor)
         self._old_y, self._new_y = _take(rows["held y"], self.held), new["y"]
 
-        # A file with a lane's whole history has the last word. In any other, a blank erases nothing.
-        stale = self._until(np.where(again, self.last_given, -1))
-        self.held[stale] = -1
-        self.values = {name: np.where(np.isnan(new[name]) & ~stale, old[name], new[name]) for name in new}
+        self.values = {name: np.where(blank[name], old[name], new[name]) for name in new}
+        self._borrowed = np.logical_or.reduce([blank[name] & ~np.isnan(old[name]) for name in new])
         self.row = np.where(self.given >= 0, self.given, self.held)
 
     def _rows_at(self, chosen: np.ndarray) -> Integers:
@@ -100,7 +103,7 @@ class Steps:
         """
         present = self.row >= 0
         due = np.maximum(self._last(~np.isnan(self.values["y"])) - GRACE, self._last(present) - MOST_OPEN)
-        lacking = self._count(present & (self.given < 0) & self._until(self.last_given))
+        lacking = self._count((self._borrowed | present & (self.given < 0)) & self._until(self.last_given))
         whole = ~self.resumed & (lacking == 0) & (self.last_given >= self.starts)
         due = np.minimum(due, np.where(whole, self.last_given, self.first_given - 1))
         return np.maximum(self._last(present & self._until(due)), self.opened - 1)

@@ -49,6 +49,13 @@ def describe(source: Source, banded: Banded, levels: tuple[float, ...]) -> Itera
         )
 
 
+def arrivals(state: Path, before: list[str], after: list[str]) -> list[str]:
+    """A mistyped path or name starts afresh, so whatever is new is announced."""
+    if not before:
+        return [f"Started a new state in {state}."]
+    return [f"New series: {names(after[len(before) :])}."] if len(after) > len(before) else []
+
+
 def _band(table: pd.DataFrame, name: str, level: float) -> Pair:
     return table[band_name(name, "lo", level)].to_numpy(), table[band_name(name, "hi", level)].to_numpy()
 

@@ -15,6 +15,7 @@ from trueband.data.cells import FORECAST_NAMES, ID_NAMES, OUTCOME_NAMES, TIME_NA
 from trueband.data.table import Table
 from trueband.data.times import part_of
 from trueband.data.wording import names, option, quoted
+from trueband.formulas import unescaped
 
 _CALENDAR = ("year", "quarter", "month", "week", "day")
 _COUNTERS = ("", "id", "index", "row", "no", "n", "rownames", "record")
@@ -22,6 +23,7 @@ _ABOUT_THE_FILE = re.compile("updated?$|modified|exported|downloaded|^realtime")
 _LABEL = re.compile("lat(itude)?|lon(gitude)?|elevation|(station|site|sensor|store|shop|sku)?(id|code|no)?")
 _START_END = {"start": "end", "from": "to", "von": "bis", "anfang": "ende"}
 _MEASURE = re.compile(r"([A-Z]{3} )?\W{0,3}\d[\d.,'\u2019]*\s?\D{0,6}")
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 _UNNAMED = re.compile(r"column \d+")
 
 
@@ -77,8 +79,14 @@ def read_ids(table: Table, column: str) -> tuple[np.ndarray, list[str]]:
             f"{table.origin.at(row)} has no {quoted(column)}, so it belongs to no series."
         )
     # Spellings that look alike, such as with a no-break space, are one series under the first of them.
-    looks = pd.Index([" ".join(unicodedata.normalize("NFC", name).split()) for name in ids])
+    ids = pd.Index(list(map(unescaped, ids)))
+    looks = ids.map(appearance)
     return looks.factorize()[0][codes], list(ids[~looks.duplicated()])
+
+
+def appearance(name: str) -> str:
+    """A name without the differences that cannot be seen."""
+    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", name)).split())
 
 
 def forecast_column(table: Table) -> str | None:

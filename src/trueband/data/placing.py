@@ -96,10 +96,15 @@ def place(
     return Placement(fit.grid, order, starts, ordered, fit.ticks // fit.grid.step)
 
 
+def fit_times(times: pd.Index, series: ArrayLike | None = None) -> Fit:
+    """The best grid for times in any order."""
+    _, starts, ordered = _sort(times, series)
+    return best_fit(ordered, starts)
+
+
 def fullness(times: pd.Index, series: ArrayLike | None = None) -> float:
     """The share of its best grid that these times fill. It decides between two readings of dates."""
-    _, starts, ordered = _sort(times, series)
-    fit = best_fit(ordered, starts)
+    fit = fit_times(times, series)
     return fit.fullness if fit.holds else np.count_nonzero(~fit.strays) / max(fit.steps, len(times))
 
 

@@ -1,6 +1,7 @@
 """A table file's rows under clean column names. Cells stay text until they are asked for as something."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -68,8 +69,11 @@ class Table:
         """What each column mostly holds."""
         return {column: usual_kind(map(kind_of, self.sample(column))) for column in self.columns}
 
-    def numbers(self, column: str) -> NDArray[np.float64]:
-        """A column of measurements, NaN where one is missing. Anything else in it is refused by line."""
+    def numbers(self, column: str, earlier: Sequence[float] = ()) -> NDArray[np.float64]:
+        """A column of measurements, NaN where one is missing. Anything else in it is refused by line.
+
+        `earlier` holds the column's extreme values in earlier files, which help to tell a code from a value.
+        """
         numbers, bad = self._numbers(column)
         if len(bad) and "text" not in self.options.missing:
             cells = self.origin.cells(bad.tolist(), (self.cells[column][int(row)] for row in bad))
@@ -77,13 +81,20 @@ class Table:
                 f"{quoted(column)} must hold numbers, but has {cells}. Correct them, or list them under "
                 f"{option('missing')}; `missing: text` makes every such cell a missing value."
             )
-        if not self.options.missing and (code := suspected_code(numbers)) is not None:
+        judged = np.append(numbers, earlier) if len(earlier) else numbers
+        if not self.options.missing and (code := suspected_code(judged)) is not None and code in numbers:
             written, where = f"{code:.10g}", self.origin.at(int((numbers == code).argmax()))
             raise self.origin.error(
                 f"in {quoted(column)}, {written} ({where}) looks like a code for a missing value. "
                 f"Set {option('missing', written)}, or `missing: none` if it is real."
             )
         return numbers
+
+    def is_filled(self, column: str) -> NDArray[np.bool_]:
+        """The cells in which something is written, even if it is a code for a missing value."""
+        if self.is_text(column):
+            return pc.not_equal(self.text(column), "").to_numpy()
+        return ~self.cells[column].is_null(nan_is_null=True).to_numpy()
 
     def values(self, column: str) -> pd.Series:
         """A column as numbers if it holds nothing else, and otherwise as it is. "06" stays text."""

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from trueband.data.cells import PART_NAMES, Kind, key
+from trueband.data.clocks import DAY, Fixed
 from trueband.data.dates import calendar_days, month_number
-from trueband.data.placing import fullness, label
+from trueband.data.placing import fit_times, fullness, label
 from trueband.data.stamps import Stamps, Times, read_clock, read_stamps
 from trueband.data.table import Table
 from trueband.data.wording import names, option, quoted
@@ -37,16 +38,30 @@ def read_times(table: Table, columns: Sequence[str], series: np.ndarray | None =
 
     `series` holds an integer code for each row of a table with several series.
     """
+    times, wall = read_instants(table, columns, series)
+    return wall if wall is not None and keeps_to_wall_clock(wall, times, series) else times
+
+
+def read_instants(
+    table: Table, columns: Sequence[str], series: np.ndarray | None = None
+) -> tuple[pd.Index, pd.DatetimeIndex | None]:
+    """The times, with any offset honoured. Where the offset changes, also the times as a wall clock shows."""
     if not columns:
-        return pd.RangeIndex(len(table.cells)) if series is None else _counted(series)
+        return pd.RangeIndex(len(table.cells)) if series is None else _counted(series), None
     stamps = read_stamps(table, columns[0]) if len(columns) == 1 else _joined(table, columns)
     times = _settled(stamps, table, columns[0], series) if isinstance(stamps, Stamps) else stamps
     if times.hasnans:
         raise _impossible(table, columns, times.isna())
-    zone = table.options.timezone
-    if not zone or not isinstance(times, pd.DatetimeIndex):
-        return times
-    return times.tz_convert(zone) if times.tz else _localized(times, zone, table, series)
+    zone, offsets = table.options.timezone, stamps.offsets if isinstance(stamps, Stamps) else None
+    if offsets is not None:
+        instants = (times - offsets).tz_localize("UTC")
+        if not zone and (offsets != offsets[0]).any():
+            return instants, times
+        # `timezone` would read a Timedelta of pandas 2 as no offset at all.
+        times = instants.tz_convert(timezone(pd.Timedelta(offsets[0]).to_pytimedelta()))
+    if zone and isinstance(times, pd.DatetimeIndex):
+        times = times.tz_convert(zone) if times.tz else _localized(times, zone, table, series)
+    return times, None
 
 
 def _counted(series: np.ndarray) -> pd.Index:
@@ -119,7 +134,7 @@ def _days(parts: dict[str, np.ndarray]) -> Times:
 
 
 def _settled(stamps: Stamps, table: Table, column: str, series: np.ndarray | None) -> pd.Index:
-    readings = {order: _with_offsets(wall, stamps, table, series) for order, wall in stamps.readings.items()}
+    readings = {order: pd.DatetimeIndex(wall) for order, wall in stamps.readings.items()}
     if len(readings) == 1 or any(times.hasnans for times in readings.values()):
         return next(iter(readings.values()))
     full = {order: fullness(times, series) for order, times in readings.items()}
@@ -135,23 +150,16 @@ def _settled(stamps: Stamps, table: Table, column: str, series: np.ndarray | Non
     )
 
 
-def _with_offsets(wall: Times, stamps: Stamps, table: Table, series: np.ndarray | None) -> pd.DatetimeIndex:
-    local, offsets = pd.DatetimeIndex(wall), stamps.offsets
-    if offsets is None:
-        return local
-    instants = pd.DatetimeIndex(wall - offsets).tz_localize("UTC")
-    if table.options.timezone:
-        return instants.tz_convert(table.options.timezone)
-    if (offsets == offsets[0]).all():
-        # `timezone` would read a Timedelta of pandas 2 as no offset at all.
-        return instants.tz_convert(timezone(pd.Timedelta(offsets[0]).to_pytimedelta()))
-    return wall_or_utc(local, instants, series)
+def keeps_to_wall_clock(wall: pd.DatetimeIndex, instants: pd.Index, series: np.ndarray | None) -> bool:
+    """Whether times whose offset changes are evenly spaced on the wall clock alone, as daily ones are.
 
-
-def wall_or_utc(wall: pd.DatetimeIndex, instants: pd.DatetimeIndex, series: np.ndarray | None) -> pd.Index:
-    """For times whose offset changes, with no zone named. Those that keep to the wall clock stay on it."""
-    daily = (wall == wall.normalize()).all()
-    return wall if daily or fullness(wall, series) > fullness(instants, series) else instants
+    Steps of an hour or less are always instants. There, a repeated hour can hide an absent one.
+    """
+    if (wall == wall.normalize()).all():
+        return True
+    fit = fit_times(wall, series)
+    hourly = fit.grid.clock == Fixed() and fit.grid.step <= DAY // 24
+    return fit.holds and not hourly and fit.fullness > fullness(instants, series)
 
 
 def _localized(times: pd.DatetimeIndex, zone: str, table: Table, series: np.ndarray | None) -> pd.Index:

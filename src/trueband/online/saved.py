@@ -24,7 +24,7 @@ ALL = slice(None)
 def write_state(path: Path, kind: str, header: Header, arrays: Arrays) -> None:
     text = json.dumps({"format": FORMAT, "kind": kind, **header}, default=lambda value: value.tolist())
     members: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
-    with atomic_path(path.resolve()) as scratch, scratch.open("wb") as file:
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
         np.savez(file, checksum=_checksum(members), **members)
 
 

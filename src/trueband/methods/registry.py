@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import pkgutil
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
@@ -12,6 +13,7 @@ from typing import Any
 
 from trueband.errors import InputError, unknown
 from trueband.methods.kernel import Kernel
+from trueband.methods.keywords import refuse_unread
 from trueband.methods.plain import PlainFunction
 from trueband.sources import source_stamp
 from trueband.user_code import run_file
@@ -51,11 +53,11 @@ class Method:
         """Refuse settings that the method does not have, or cannot work with."""
         if self.kernel:
             self.kernel.configure(**settings)
-            return
-        parameters = inspect.signature(self.function).parameters
-        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-            for key in settings.keys() - {*parameters, *self.offered()}:
-                raise unknown(f"{self.name} setting", key, list(parameters)[2:])
+        elif own := sorted(settings.keys() - self.offered().keys()):
+            # The function may hand its settings on to another in its file, or to a built-in method.
+            likely = set(re.findall(r"\w+", self.source.decode(errors="ignore")))
+            likely.update(*(entry.kernel.setting_names() for entry in _builtins().values() if entry.kernel))
+            refuse_unread(self.name, self.function, own, likely)
 
     def miss_bound(self, alpha: float, outcomes: int, ahead: int) -> float | None:
         """The most misses of one side, at that side's `alpha`, that the method allows on any sequence."""

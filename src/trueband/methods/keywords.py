@@ -1,0 +1,62 @@
+"""Refusing a setting that a user's function would never read, even if it takes `**context`."""
+
+import ast
+import inspect
+import textwrap
+from collections.abc import Callable, Collection, Iterable
+from difflib import get_close_matches
+from typing import Any
+
+from trueband.errors import unknown
+
+# A slip is at least this like its name. `windwo` is that like `window`, but `beta2` is less like `beta1`.
+_SLIP = 0.81
+
+
+def refuse_unread(
+    name: str, function: Callable[..., Any], settings: Iterable[str], likely: Collection[str]
+) -> None:
+    """Where the source does not show what the function reads, only a slip of a `likely` name is refused."""
+    parameters = inspect.signature(function).parameters.values()
+    rest = next((each.name for each in parameters if each.kind is each.VAR_KEYWORD), None)
+    named = [each.name for each in parameters if each.name != rest][2:]
+    for key in (key for key in settings if key not in named):
+        looked_up = _looked_up(function, rest) if rest else []
+        if looked_up is not None and key not in looked_up:
+            raise unknown(f"{name} setting", key, [*named, *looked_up])
+        if looked_up is None and (meant := _slip_of(key, {*named, *likely, *_texts(function)})):
+            raise unknown(f"{name} setting", key, [*meant, *named])
+
+
+def _slip_of(key: str, names: Collection[str]) -> list[str]:
+    """A name that contains the other, as `beta` does `eta`, is more often its sibling than a slip."""
+    others = [name for name in names if name not in key and key not in name]
+    return [] if key in names else get_close_matches(key, others, 1, _SLIP)
+
+
+def _texts(function: Callable[..., Any]) -> list[str]:
+    """The function's own strings, which are known even if it was typed at a prompt."""
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return [each for each in code.co_consts if isinstance(each, str)] if code else []
+
+
+def _looked_up(function: Callable[..., Any], rest: str) -> list[str] | None:
+    """The keys that the function looks up in `**rest`. None if it may use the others too."""
+    if hasattr(function, "__wrapped__"):  # A decorator sees them first.
+        return None
+    try:
+        tree = ast.parse(textwrap.dedent(inspect.getsource(getattr(function, "func", function))))
+    except (OSError, TypeError, SyntaxError):
+        return None
+    keys, uses = [], 0
+    for node in ast.walk(tree):
+        match node:
+            case ast.Name(variable) if variable in (rest, "locals"):
+                uses += 1
+            case (
+                ast.Subscript(ast.Name(variable), ast.Constant(key))
+                | ast.Call(ast.Attribute(ast.Name(variable), "get" | "pop"), [ast.Constant(key), *_])
+                | ast.Compare(ast.Constant(key), [ast.In() | ast.NotIn()], [ast.Name(variable)])
+            ) if variable == rest:
+                keys.append(str(key))
+    return keys if len(keys) == uses else None

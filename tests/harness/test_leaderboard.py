@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from trueband.harness.leaderboard import leaderboard
+from trueband.harness.leaderboard import coverage_verdict, leaderboard
 from trueband.harness.online.baseline import rolling_band
 
 
@@ -36,16 +36,35 @@ def test_ratios_and_win_rates_are_those_worked_out_on_paper():
     assert (board[1]["ratio_low"], board[1]["ratio_high"]) == pytest.approx((0.5, 2))
 
 
-def test_entries_that_failed_lost_coverage_or_were_unbounded_are_listed_unranked():
+def test_only_entries_with_no_finite_score_are_unranked():
     summary = rows("failed", [0.1, None]) + rows("narrow", [0.2, 0.2], 0.8) + rows("wide", [1, math.inf])
     board = leaderboard(summary + rows("fine", [9, 9]))
     assert [(row["method"], row["rank"], row["note"], row["cases"]) for row in board] == [
-        ("fine", 1, None, 2),
-        ("narrow", None, "lost coverage", 2),
+        ("narrow", 1, "lost coverage", 2),
+        ("fine", 2, None, 2),
         ("wide", None, "unbounded", 2),
         ("failed", None, "failed", 1),
     ]
     assert [(row["ratio"], row["ratio_low"]) for row in board[2:]] == [(math.inf, None), (None, None)]
+
+
+def test_one_bad_series_flags_the_best_score_and_leaves_it_first():
+    board = leaderboard(rows("wide", [6] * 50) + rows("sharp", [1] * 50, [0.9] * 49 + [0.7]))
+    assert [(row["rank"], row["method"], row["kept_coverage"], row["lost_share"]) for row in board] == [
+        (1, "sharp", False, 0.02),
+        (2, "wide", True, 0),
+    ]
+    assert coverage_verdict(board[0]) == "It lost coverage: it fell short on 1 of 50 series (2.0%)."
+    assert coverage_verdict(board[1]) == "It kept its coverage."
+
+
+def test_the_lost_share_counts_the_series_that_would_lose_coverage_alone():
+    coverage = np.random.default_rng(0).uniform(0.8, 0.95, 40)
+    alone = [leaderboard(rows("a", [1], each, steps=300))[0]["kept_coverage"] for each in coverage]
+    [row] = leaderboard(rows("a", [1] * 40, coverage, steps=300))
+    assert 0 < row["lost_share"] == alone.count(False) / 40 < 1
+    [row] = leaderboard(rows("a", [1] * 3, [0.5, 0.5, 0.9], datasets="xxy"))
+    assert row["lost_share"] == 0.5
 
 
 def test_cases_of_one_data_set_weigh_and_count_as_one():

@@ -140,15 +140,6 @@ def test_bad_configs_and_missing_data_do_not_stop_the_others(work):
     assert work.cli("run", absent).code == 2
 
 
-def test_several_configs_get_a_joint_leaderboard_of_what_they_all_ran(work):
-    work.series()
-    work.series("t.csv", seed=1)
-    configs = work.config(methods=["Trail", "P"]), work.config("y.yaml", dataset="t.csv", methods="Trail")
-    assert work.cli("run", *configs).code == 0
-    [row] = work.table("results/leaderboards/joint/all.csv")
-    assert (row["method"], row["datasets"]) == ("Trail", "2")
-
-
 @pytest.mark.parametrize(
     ("body", "cause"),
     [

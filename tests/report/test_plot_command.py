@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from trueband.harness.leaderboard import leaderboard
 from trueband.report import stage
 
 NAMES = ["../../up", "$x^2$ \\frac{", "a/b", "A b"]
@@ -153,3 +154,25 @@ def test_the_stage_imports_neither_numba_nor_pandas():
     check = "import sys, trueband.report.stage, trueband.report.online; print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", check], capture_output=True, text=True, check=True)
     assert {"numba", "pandas"}.isdisjoint(imported.stdout.split())
+
+
+@pytest.mark.parametrize("ranked_by", ["this release", "the first release"])
+def test_the_best_score_is_first_with_its_lost_coverage_beside_it(
+    cli, made_up, stored, blank_figures, ranked_by
+):
+    result = made_up(["a", "b", "c", "d"], runs=[("Sharp", None), ("Wide", None)])
+    for row in result["summary"]:
+        row |= {"coverage": 0.9, "interval_score": 1 if row["method"] == "Sharp" else 10}
+    result["summary"][0]["coverage"] = 0.5
+    sharp, wide = result["leaderboard"] = leaderboard(result["summary"])
+    if ranked_by == "the first release":
+        result["leaderboard"] = [wide | {"rank": 1}, sharp | {"rank": None}]
+        for row in result["leaderboard"]:
+            row.pop("lost_share", None)
+    assert cli("plot", stored(result)).code == 0
+    page, latex = (Path("results/plots/x", name).read_text() for name in ("report.html", "leaderboard.tex"))
+    assert "Sharp ranks first" in page and "It lost coverage: it fell short on 1 of 4 series (25.0%)" in page
+    assert "1. Sharp (lost coverage)" in page
+    headings, first = (latex.splitlines()[at].removesuffix(r" \\").split(" & ") for at in (3, 5))
+    expected = {"rank": "1", "method": "Sharp", "lost share": "0.250", "note": "lost coverage"}
+    assert dict(zip(headings, first, strict=True)).items() >= expected.items()

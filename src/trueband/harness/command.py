@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from trueband.atomic import atomic_path
 from trueband.data.registry import MissingData
 from trueband.harness import display
-from trueband.harness.leaderboard import leaderboard
+from trueband.harness.joint import joint_leaderboards
 from trueband.harness.pool import Pool
-from trueband.harness.results import Row, result_paths, write_table
+from trueband.harness.results import result_paths, write_table
 from trueband.harness.runner import Ended, Runner
 from trueband.harness.tasks import find_task
 from trueband.harness.workspace import JOINT_LEADERBOARD, workspace_path
@@ -40,7 +41,7 @@ def run_configs(paths: Sequence[Path], pool: Pool, force: bool) -> int:
                 str(result_paths(ended.experiment.result)[2]), ended.result["leaderboard"]
             )
     if len(boards) > 1:
-        _rank_together([ended.result["summary"] for ended in boards])
+        _rank_together([ended.result for ended in boards])
     return code if saved else BAD_INPUT
 
 
@@ -64,11 +65,16 @@ def _announce(ended: Ended) -> int:
     return RUN_FAILED if failed else FINE
 
 
-def _rank_together(summaries: list[list[Row]]) -> None:
-    """A leaderboard over the cases of all configs, of the entries that every one of them ran."""
-    shared = set.intersection(*({(row["method"], row["lr"]) for row in rows} for rows in summaries))
-    board = leaderboard([row for rows in summaries for row in rows if (row["method"], row["lr"]) in shared])
-    if board:
+def _rank_together(results: list[dict[str, Any]]) -> None:
+    boards = joint_leaderboards(results)
+    if rows := [conditions | row for conditions, board in boards for row in board]:
         with atomic_path(JOINT_LEADERBOARD) as scratch:
-            write_table(scratch, board)
-        display.show_leaderboard(f"{JOINT_LEADERBOARD}, of what all {len(summaries)} configs ran", board)
+            write_table(scratch, rows)
+    else:
+        JOINT_LEADERBOARD.unlink(missing_ok=True)
+    for conditions, board in boards:
+        where = ", ".join(f"{key} {value}" for key, value in conditions.items() if value)
+        if board:
+            display.show_leaderboard(f"{JOINT_LEADERBOARD}, of what ran on all the data at {where}", board)
+        else:
+            display.say(f"No joint leaderboard at {where}: no method ran on all the data with one setting.")

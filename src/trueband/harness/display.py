@@ -12,6 +12,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 from rich.text import Text
 
+from trueband.harness.leaderboard import coverage_verdict
 from trueband.harness.results import Row
 
 MOST_SUMMARY_ROWS = 60
@@ -69,16 +70,20 @@ def show_leaderboard(title: str, board: Sequence[Row]) -> None:
     _show([_standing(row) for row in board[:MOST_LEADERS]])
     if len(board) > MOST_LEADERS:
         say(f"The file has {len(board) - MOST_LEADERS} more rows.")
+    if (best := board[0])["rank"]:
+        name = [best["method"], None if best["lr"] is None else f"lr {best['lr']:g}", best.get("settings")]
+        say(f"{', '.join(filter(None, name))} ranks first. {coverage_verdict(best)}")
 
 
 def _standing(row: Row) -> Row:
     interval = None if row["ratio_low"] is None else f"{row['ratio_low']:.3f} to {row['ratio_high']:.3f}"
     return {
-        **{key: row[key] for key in ("rank", "method", "lr", "ratio")},
+        **{key: row.get(key) for key in ("rank", "method", "lr", "settings", "ratio")},
         "95% interval": interval,
         "win_rate": row["win_rate"],
         "coverage": row["coverage"],
-        "note": "beats the next" if row["beats_next"] else row["note"],
+        "lost_share": row["lost_share"],
+        "note": ", ".join(filter(None, [row["note"], row["beats_next"] and "beats the next"])) or None,
     }
 
 
@@ -98,4 +103,4 @@ def _cell(column: str, value: Any) -> str:
         return "" if value is None else printable(value)
     if column == "lr":
         return f"{value:g}"
-    return f"{value:.3f}" if 0.01 <= abs(value) < 100 else f"{value:.4g}"
+    return f"{value:.3f}" if column == "lost_share" or 0.01 <= abs(value) < 100 else f"{value:.4g}"

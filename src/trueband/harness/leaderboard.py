@@ -1,15 +1,16 @@
 """Who wins over a run's data sets, and whether the evidence is enough to say so.
 
 Each method at each rate is one entry. Cases of one data set share their outcomes, so they are averaged
-first: every data set weighs the same, and counts once as evidence.
+first: every data set weighs the same, and counts once as evidence. The rank follows the interval score
+alone, which is a proper rule and already charges for every miss. Lost coverage is shown beside it.
 """
 
 from collections.abc import Sequence
 from itertools import pairwise
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from trueband.harness.results import Row
 
@@ -21,51 +22,54 @@ RESAMPLES = 2_000
 DATASETS_FOR_A_TEST = 6
 
 
-def leaderboard(summary: Sequence[Row]) -> list[Row]:
-    """The ranked entries from best to worst, then the others, each with a note that says why not.
+def leaderboard(summary: Sequence[Row], entry: Sequence[str] = ("method", "lr")) -> list[Row]:
+    """The entries from the best score to the worst. One with no finite score comes last, and has no rank.
 
-    Every entry must have one row in each case. A case whose baseline has no positive score is left out.
+    An entry is the rows that agree in the columns `entry`. Each must have one row in every case, in one
+    order. A case whose baseline has no positive score is left out.
     """
-    entries: dict[tuple[str, float | None], list[Row]] = {}
+    entries: dict[tuple[Any, ...], list[Row]] = {}
     for row in summary:
         if row["baseline_score"]:
-            entries.setdefault((row["method"], row["lr"]), []).append(row)
+            entries.setdefault(tuple(row[column] for column in entry), []).append(row)
     if not entries:
         return []
+    numbers: dict[str, int] = {}
+    cases = next(iter(entries.values()))
+    datasets = np.array([numbers.setdefault(row["dataset"], len(numbers)) for row in cases])
 
-    def table(column: str) -> pd.DataFrame:
-        """A row for each case, labelled by its data set, and a column for each entry. Failures are NaN."""
-        values = np.array([[row[column] for row in rows] for rows in entries.values()], float)
-        return pd.DataFrame(values.T, [row["dataset"] for row in next(iter(entries.values()))])
+    def table(column: str) -> np.ndarray:
+        """A row for each case and a column for each entry. Failures are NaN."""
+        return np.array([[row[column] for row in rows] for rows in entries.values()], float).T
 
     scores, coverage = table("interval_score"), table("coverage")
-    logs = _by_dataset(np.log((scores / table("baseline_score")).clip(lower=np.finfo(float).tiny)))
-    kept = _kept_coverage(coverage, table("alpha"), table("steps"))
-    wins = _by_dataset(_win_shares(scores)).mean(axis=0)
-    mean_coverage = _by_dataset(coverage).mean(axis=0)
+    logs = _by_dataset(np.log((scores / table("baseline_score")).clip(np.finfo(float).tiny)), datasets)
+    kept, lost_share = _judge_coverage(1 - coverage, table("alpha"), table("steps"), datasets)
+    wins = _by_dataset(_win_shares(scores), datasets).mean(axis=0)
+    mean_coverage = _by_dataset(coverage, datasets).mean(axis=0)
     lows, highs = _bootstrap(logs)
 
     board = [
         {
             "rank": None,
-            "method": method,
-            "lr": lr,
+            **dict(zip(entry, values, strict=True)),
             "ratio": _number(np.exp(logs[:, at].mean())),
             "ratio_low": _number(lows[at]),
             "ratio_high": _number(highs[at]),
             "win_rate": _number(wins[at]),
             "coverage": _number(mean_coverage[at]),
             "kept_coverage": bool(kept[at]),
+            "lost_share": _number(lost_share[at]),
             "beats_next": None,
-            "cases": int(scores[at].count()),
+            "cases": int(np.count_nonzero(~np.isnan(scores[:, at]))),
             "datasets": len(logs),
-            "note": _objection(logs[:, at], kept[at]),
+            "note": _note(logs[:, at], kept[at]),
         }
-        for at, (method, lr) in enumerate(entries)
+        for at, values in enumerate(entries)
     ]
     # NaN, the ratio of an entry that failed, sorts last.
-    order = sorted(np.argsort(logs.mean(axis=0), stable=True), key=lambda at: board[at]["note"] is not None)
-    ranked = [at for at in order if board[at]["note"] is None]
+    order = np.argsort(logs.mean(axis=0), stable=True)
+    ranked = [at for at in order if np.isfinite(logs[:, at]).all()]
     for rank, at in enumerate(ranked, 1):
         board[at]["rank"] = rank
     for better, worse in pairwise(ranked):
@@ -73,32 +77,51 @@ def leaderboard(summary: Sequence[Row]) -> list[Row]:
     return [board[at] for at in order]
 
 
-def _by_dataset(cases: pd.DataFrame) -> np.ndarray:
+def coverage_verdict(row: Row) -> str:
+    """Whether a ranked entry kept its coverage, as a sentence."""
+    short = round(row["lost_share"] * row["datasets"])
+    where = f"fell short on {short:,} of {row['datasets']:,} series ({row['lost_share']:.1%})"
+    if row["kept_coverage"]:
+        return f"It kept its coverage overall, but {where}." if short else "It kept its coverage."
+    return f"It lost coverage: it {where}." if short else "It lost coverage on average."
+
+
+def _by_dataset(cases: np.ndarray, datasets: np.ndarray) -> np.ndarray:
     """The mean of each data set's cases. One NaN or infinity among them carries over."""
-    codes, _ = pd.factorize(cases.index)
-    totals = np.zeros((codes.max() + 1, cases.shape[1]))
-    np.add.at(totals, codes, cases.to_numpy())
-    return totals / np.bincount(codes)[:, None]
+    totals = np.zeros((datasets.max() + 1, cases.shape[1]))
+    np.add.at(totals, datasets, cases)
+    return totals / np.bincount(datasets)[:, None]
 
 
-def _kept_coverage(coverage: pd.DataFrame, alpha: pd.DataFrame, steps: pd.DataFrame) -> np.ndarray:
-    """Whether each entry keeps its level on average, and falls far short of it in no case."""
+def _judge_coverage(
+    misses: np.ndarray, alpha: np.ndarray, steps: np.ndarray, datasets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each entry kept its coverage, and the share of data sets on which it fell short."""
     z = NormalDist().inv_cdf
-    # On average, a shortfall must be both beyond the tolerance and beyond chance.
-    relative_misses = _by_dataset((1 - coverage) / alpha)
-    variances = _by_dataset((1 - alpha) / (alpha * steps))
-    chance = z(1 - SIGNIFICANCE) * np.sqrt(variances.sum(axis=0)) / len(variances)
-    on_average = relative_misses.mean(axis=0) <= np.maximum(MISS_TOLERANCE, 1 + chance)
+
+    def falls_short(relative_misses: np.ndarray, error: np.ndarray) -> np.ndarray:
+        """A shortfall must be both beyond the tolerance and beyond chance."""
+        return relative_misses > np.maximum(MISS_TOLERANCE, 1 + z(1 - SIGNIFICANCE) * error)
+
+    relative, variances = misses / alpha, (1 - alpha) / (alpha * steps)
+    means, mean_variances = (_by_dataset(each, datasets).mean(axis=0) for each in (relative, variances))
+    on_average = ~falls_short(means, np.sqrt(mean_variances / (datasets.max() + 1)))
     # On the arcsine scale, a share of n steps has the standard error 1 / (2 sqrt n) at any level.
-    tolerated = (MISS_TOLERANCE * alpha).clip(upper=1)
-    excess = 2 * np.sqrt(steps) * (np.arcsin(np.sqrt(1 - coverage)) - np.arcsin(np.sqrt(tolerated)))
-    return on_average & (np.asarray(excess).max(axis=0) <= z(1 - SIGNIFICANCE / len(excess)))
+    tolerated = np.minimum(MISS_TOLERANCE * alpha, 1)
+    excess = 2 * np.sqrt(steps) * (np.arcsin(np.sqrt(misses)) - np.arcsin(np.sqrt(tolerated)))
+    kept = on_average & (excess.max(axis=0) <= z(1 - SIGNIFICANCE / len(excess)))
+    short = _by_dataset(falls_short(relative, np.sqrt(variances)), datasets) > 0
+    return kept, np.where(np.isnan(means), np.nan, short.mean(axis=0))
 
 
-def _win_shares(scores: pd.DataFrame) -> pd.DataFrame:
+def _win_shares(scores: np.ndarray) -> np.ndarray:
     """In each case, the share of the other entries that score worse. A tie is half, and a failure last."""
-    entries = scores.shape[1]
-    return (entries - scores.rank(axis=1, na_option="bottom")) / (entries - 1)
+    others = scores.shape[1] - 1
+    places = [
+        (np.searchsorted(ordered, case, "left") + np.searchsorted(ordered, case, "right") - 1) / 2
+        for ordered, case in zip(np.sort(scores), scores, strict=True)
+    ]
+    return (others - np.array(places)) / (others or np.nan)
 
 
 def _bootstrap(logs: np.ndarray) -> np.ndarray:
@@ -119,12 +142,12 @@ def _differs(gaps: np.ndarray) -> bool | None:
     return bool(np.mean(np.abs(signs @ gaps) >= abs(gaps.sum()) * (1 - 1e-9)) < SIGNIFICANCE)
 
 
-def _objection(logs: np.ndarray, kept_coverage: bool) -> str | None:
+def _note(logs: np.ndarray, kept_coverage: bool) -> str | None:
     if np.isnan(logs).any():
         return "failed"
-    if not kept_coverage:
-        return "lost coverage"
-    return "unbounded" if np.isinf(logs).any() else None
+    if np.isinf(logs).any():
+        return "unbounded"
+    return None if kept_coverage else "lost coverage"
 
 
 def _number(value: float) -> float | None:

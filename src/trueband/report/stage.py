@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from trueband.errors import InputError
 from trueband.harness.jobs import Job
+from trueband.harness.leaderboard import leaderboard
 from trueband.harness.pool import Pool
 from trueband.harness.results import read_result
 from trueband.report.leftovers import remove_leftovers
@@ -77,6 +78,9 @@ def _plot_share(source: Path, folder: Path, format: str, shares: int, share: int
     result = read_result(source)
     try:
         task = task_of(result)
+        # Files without this column were ranked by a rule that left out every entry that lost coverage.
+        if result.get("leaderboard") and "lost_share" not in result["leaderboard"][0]:
+            result["leaderboard"] = leaderboard(result["summary"])
         exhibits = list(task.exhibits(result))
         paths = distinct_paths(exhibit.name for exhibit in exhibits)
         if share == 0:

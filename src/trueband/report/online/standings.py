@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from trueband.harness.leaderboard import coverage_verdict
 from trueband.report.colours import INK, MISS, MUTED, SERIES
 from trueband.report.online import cases
 from trueband.report.parts import Chart, Record, Table
@@ -22,6 +23,7 @@ _LEADERBOARD_COLUMNS = {
     "ratio_low": "low",
     "ratio_high": "high",
     "coverage": "coverage",
+    "lost_share": "lost share",
     "win_rate": "win rate",
     "beats_next": "beats next",
     "note": "note",
@@ -49,14 +51,15 @@ def headline(result: Record) -> str:
     return (
         f"{run_label(best)} ranks first over {counted(best['datasets'], 'data set')}. It covers "
         f"{best['coverage']:.1%}, and its interval score is {best['ratio']:.3f} times that of a plain "
-        f"rolling band.{lead}{failures(result)}"
+        f"rolling band. {coverage_verdict(best)}{lead}{failures(result)}"
     )
 
 
 def leaderboard_table(result: Record) -> Table:
     note = (
         "Ratio: the geometric mean of the interval score over a plain rolling band's. Low and high: its 95% "
-        "bootstrap interval over data sets. Only methods that kept their coverage are ranked."
+        "bootstrap interval over data sets. Lost share: the share of series on which coverage clearly fell "
+        "short. The rank follows the ratio alone."
     )
     return _table("Leaderboard", result["leaderboard"], _LEADERBOARD_COLUMNS, note)
 
@@ -73,7 +76,10 @@ def ratio_chart(result: Record) -> Chart | None:
     ratio, low, high = (
         np.array([row[key] for row in rows], float) for key in ("ratio", "ratio_low", "ratio_high")
     )
-    names = [chart_text(f"{row['rank']}. {run_label(row)}") for row in rows]
+    names = [
+        chart_text(f"{row['rank']}. {run_label(row)}{'' if row['kept_coverage'] else ' (lost coverage)'}")
+        for row in rows
+    ]
     trace = {
         "x": ratio,
         "y": list(range(len(rows))),

@@ -1,6 +1,9 @@
 """Faults that tools of this kind have shipped, through `trueband run`."""
 
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 
 FEEDBACK = {name: {"lrs": 0.1} for name in ("P", "PI", "PID")}
@@ -105,3 +108,43 @@ def test_too_few_scores_give_an_unbounded_interval_and_no_rank(work):
     lower, upper = work.bounds(methods="Trail", T_burnin=4, score="absolute-residual")
     assert (lower[5], upper[5]) == (-np.inf, np.inf)
     assert work.result()["leaderboard"][0]["note"] == "unbounded"
+
+
+@pytest.mark.parametrize("column", ["cutoff", "Cut-off date", "fold"])
+@pytest.mark.parametrize("apart", [24, 12], ids=["end to end", "overlapping"])
+@pytest.mark.parametrize("dataset", ["s.csv", "load"])
+def test_forecasts_with_cutoffs_are_refused(work, column, apart, dataset):
+    folds, horizons = np.divmod(np.arange(480), 24)
+    cutoffs = pd.Timestamp("2024-01-01") + pd.to_timedelta(apart * folds, "h")
+    frame = pd.DataFrame({"y": np.sin(np.arange(480)), "forecast": 0.0})
+    frame["ds"] = cutoffs + pd.to_timedelta(horizons + 1, "h")
+    frame[column] = folds if column == "fold" else cutoffs
+    frame.to_csv("s.csv", index=False)
+    work.write(
+        "datasets.py",
+        """
+        import pandas as pd, trueband as tb
+        tb.dataset("load")(lambda: pd.read_csv("s.csv", index_col="ds", parse_dates=True))
+        """,
+    )
+    finished = work.run(dataset=dataset)
+    assert finished.code == 2 and f"{column!r} gives each forecast a cutoff" in finished.err
+    assert not list(Path("results").glob("x.*"))
+
+
+def test_the_best_score_is_first_and_its_lost_coverage_is_shown(work):
+    work.write("methods/fixed.py", "def fixed(scores, alpha, lr):\n    return [lr] * len(scores)")
+    work.series(forecast=0)
+    finished = work.run(methods={"fixed": {"lrs": [1.2, 9]}})
+    first, second = work.table("results/leaderboards/x.csv")
+    shown = [(row["rank"], row["lr"], row["lost_share"], row["note"]) for row in (first, second)]
+    assert shown == [("1", "1.2", "1.0", "lost coverage"), ("2", "9.0", "0.0", "")]
+    assert "lost share" in finished.out
+    assert "fixed, lr 1.2 ranks first. It lost coverage: it fell short on 1 of 1 series" in finished.out
+
+
+def test_a_misspelt_setting_of_the_example_method_is_refused(work, root):
+    work.write("methods/example.py", (root / "methods/relative_tracker.py").read_text())
+    work.series()
+    finished = work.run(methods={"Relative tracker": {"windwo": 10}})
+    assert finished.code == 2 and "Unknown Relative tracker setting 'windwo'" in finished.err

@@ -1,8 +1,12 @@
 """What every data set must be: evenly spaced in time, with a numeric `y`."""
 
+import re
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
+from trueband.data.cells import key
 from trueband.data.evenly import spread
 from trueband.data.options import Repeats
 from trueband.data.placing import Freq, place
@@ -10,6 +14,19 @@ from trueband.data.wording import Origin, names, quoted
 
 # These replace a built-in step. A cell is a number, or a sequence such as quantiles or (lower, upper).
 OVERRIDES = ("forecast", "forecasts", "scores", "scorecasts")
+# Nixtla's libraries and Prophet write `cutoff`. skforecast numbers its cutoffs in `fold`.
+_CUTOFF = re.compile(r"cutoff(s|date|time)?|fold(number)?")
+
+
+def refuse_cutoffs(columns: Iterable[object], origin: Origin) -> None:
+    """The harness has one `ahead` for all rows, so it cannot keep each row to its own cutoff."""
+    for column in columns:
+        if _CUTOFF.fullmatch(key(str(column))):
+            raise origin.error(
+                f"{quoted(column)} gives each forecast a cutoff, and `trueband run` would use outcomes from "
+                "after it. Use `trueband calibrate` with a column 'cutoff'. Or keep one row for each time, "
+                f"remove {quoted(column)}, and set `ahead` to the longest horizon."
+            )
 
 
 def conform(
@@ -22,6 +39,7 @@ def conform(
         raise origin.error(f"expected a pandas DataFrame, got {type(frame).__name__}.")
     if frame.columns.has_duplicates:
         raise origin.error(f"two columns are named {quoted(frame.columns[frame.columns.duplicated()][0])}.")
+    refuse_cutoffs([*frame.columns, *frame.index.names], origin)
     if "y" not in frame:
         raise origin.error(f"there is no column 'y' among {names(list(frame))}.")
     index = frame.index

@@ -22,9 +22,13 @@ def read_series(path: str | Path, options: ReadOptions | None = None) -> dict[st
     Each has a row for every step of its grid, a numeric `y`, and the file's other columns. Its index holds
     datetimes and has `freq` set, or is a RangeIndex if the file numbers its steps or has no times.
     """
-    table = read_table(path, options)
+    return series_in(read_table(path, options), Path(path))
+
+
+def series_in(table: Table, path: Path) -> dict[str, pd.DataFrame]:
+    """`read_series` for the table that was read from `path`."""
     id_name, forecast = id_column(table), forecast_column(table)
-    series, ids = read_ids(table, id_name) if id_name else (None, [_stem(Path(path))])
+    series, ids = read_ids(table, id_name) if id_name else (None, [_stem(path)])
     time_names = time_columns(table, [id_name, forecast])
     y = y_column(table, [id_name, forecast, *time_names])
     times = read_times(table, time_names, series)

@@ -7,11 +7,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from trueband.data.contract import refuse_cutoffs
 from trueband.data.grid import seasonal_period
 from trueband.data.options import ReadOptions
 from trueband.data.registry import dataset_names, find_dataset, load_datasets
-from trueband.data.series import read_series
+from trueband.data.series import series_in
 from trueband.data.synthetic import synthetic_scores
+from trueband.data.table import read_table
 from trueband.errors import InputError
 from trueband.forecasters.registry import is_shipped
 from trueband.harness.cache import digest
@@ -96,7 +98,9 @@ def _tables(
     """A series is called by as much of name/file/id as it takes to tell it from the others."""
     files = experiment.data_files(pattern)
     for path in files:
-        frames = read_series(path, options)
+        table = read_table(path, options)
+        refuse_cutoffs(table.columns, table.origin)
+        frames = series_in(table, path)
         for key, frame in frames.items():
             several = len(files) > 1
             parts = [name, path.stem if several else "", key if len(frames) > 1 else ""]

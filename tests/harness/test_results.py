@@ -63,3 +63,40 @@ def test_a_result_that_could_not_be_read_back_is_not_written(tmp_path):
     with pytest.raises(TypeError, match="not plain data"):
         write_result(tmp_path / "x.pkl", {"summary": [], "where": tmp_path})
     assert list(tmp_path.iterdir()) == []
+
+
+def repeated(part, times, depth):
+    for _ in range(depth):
+        part = [part] * times
+    return part
+
+
+def test_a_result_that_shares_a_few_parts_opens(tmp_path):
+    result = read_result(SAMPLE)
+    result |= {"cases": result["cases"] * 3, "summary": result["summary"] * 3}
+    (tmp_path / "x.pkl").write_bytes(pickle.dumps(result))
+    assert len(read_result(tmp_path / "x.pkl")["cases"]) == 3
+
+
+@pytest.mark.parametrize(
+    "part",
+    [repeated(1, 10, 9), repeated("x" * 50_000, 300, 2), repeated(np.zeros(5000), 300, 2)],
+    ids=["lists", "text", "array"],
+)
+def test_a_small_file_that_would_be_huge_written_out_is_refused(tmp_path, part):
+    (tmp_path / "x.pkl").write_bytes(pickle.dumps(read_result(SAMPLE) | {"config": {"alpha": part}}))
+    with pytest.raises(InputError, match=r"x\.pkl.*repeats its parts"):
+        read_result(tmp_path / "x.pkl")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on memory")
+def test_plot_refuses_nested_shared_lists_within_a_gigabyte(tmp_path):
+    result = read_result(SAMPLE)
+    result["config"]["dataset"] = repeated(1, 10, 9)
+    (tmp_path / "x.pkl").write_bytes(pickle.dumps(result))
+    code = (
+        "import resource; resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30));"
+        "from trueband.cli import main; main(['plot', 'x.pkl'])"
+    )
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1 and "repeats its parts" in done.stderr

@@ -2,10 +2,16 @@
 
 import io
 import pickle
+import sys
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+
+# Written out in full, data may have this many times the values that it holds, or else be small.
+MAX_GROWTH = 10
+SMALL = 50_000
+_BYTES_A_VALUE = 100  # A long text or an array counts as one value for each so many bytes.
 
 
 def dumps(value: object) -> bytes:
@@ -16,6 +22,29 @@ def dumps(value: object) -> bytes:
 def loads(stored: bytes) -> Any:
     """Unpickle plain data. No name in the pickle is imported or called."""
     return _Reader(io.BytesIO(stored)).load()
+
+
+def refuse_repetition(data: object) -> None:
+    """Raise ValueError for data that repeats its parts so often that writing it out could fill the memory.
+
+    A pickle stores a part once, however many places refer to it.
+    """
+    held: dict[int, int] = {}
+    written_out: dict[int, int] = {}
+
+    def measure(value: Any) -> int:
+        if (key := id(value)) not in written_out:
+            parts = [*value, *value.values()] if isinstance(value, dict) else value
+            if isinstance(parts, list | tuple | set | frozenset):
+                held[key] = len(parts)
+                written_out[key] = len(parts) + sum(map(measure, parts))
+            else:
+                size = value.nbytes if isinstance(value, np.ndarray) else sys.getsizeof(value)
+                held[key] = written_out[key] = size // _BYTES_A_VALUE
+        return written_out[key]
+
+    if measure(data) > max(MAX_GROWTH * sum(held.values()), SMALL):
+        raise ValueError(f"it repeats its parts until it is over {MAX_GROWTH} times as large")
 
 
 def _plain(value: object) -> object:

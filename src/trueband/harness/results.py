@@ -21,6 +21,7 @@ def read_result(path: str | Path) -> dict[str, Any]:
     """Open a result file. One that holds anything but plain data is refused, and none of it runs."""
     try:
         result = plain.loads(Path(path).read_bytes())
+        plain.refuse_repetition(result)
     except FileNotFoundError:
         raise InputError(f"{path}: no such result file. `trueband run` makes them.") from None
     except Exception as error:  # A damaged pickle can raise nearly anything.

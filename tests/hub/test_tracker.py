@@ -103,6 +103,9 @@ def test_later_rows_leave_earlier_forecasts_as_they_were(make_hub):
 def test_one_location_in_other_units_scales_its_quantiles_and_no_others(make_hub, unit):
     forecasts, truth = make_hub(spread=0.01)
     forecasts, truth = forecasts.round({"value": 0}), truth.round({"observation": -1})
+    # Outcomes still tie with quantiles, but no value is whole in any of the units.
+    forecasts["value"] *= np.pi / 3
+    truth["observation"] *= np.pi / 3
     ours, theirs = (np.where(frame["location"] == "US", unit, 1) for frame in (forecasts, truth))
     scaled = (
         forecasts.assign(value=forecasts["value"] * ours),

@@ -1,6 +1,7 @@
 """One run of `trueband calibrate` on a forecast hub's model output."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +9,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trueband.daily.output import check_paths, check_table_path, write_table
+from trueband.daily.output import _PARQUET, check_paths, check_table_path, write_table
 from trueband.data.hub import END, LEVEL, MADE, Forecasts, required
 from trueband.data.hub_truth import Outcomes, read_hub
+from trueband.data.labels import days, distinct
 from trueband.data.options import ReadOptions
 from trueband.data.table import Table, read_table
 from trueband.data.wording import quoted
@@ -18,12 +20,12 @@ from trueband.errors import InputError
 from trueband.hub.scores import mean_scores, score_forecasts
 from trueband.hub.tracker import recalibrate
 
-# The files, and the options that say how both are written.
-_OPTIONS = ("file", "truth", "out", "missing", "date_format", "decimal", "separator", "encoding", "sheet")
+_FILES = ("file", "truth", "out")
+_READING = ("missing", "date_format", "decimal", "separator", "encoding", "sheet", "repeats")
 
 
 def refuse_other_options(given: dict[str, object]) -> None:
-    others = [name for name, value in given.items() if value is not None and name not in _OPTIONS]
+    others = [name for name, value in given.items() if value is not None and name not in _FILES + _READING]
     if others:
         flags = ", ".join("--set" if name == "settings" else "--" + name.replace("_", "-") for name in others)
         raise InputError(
@@ -39,7 +41,10 @@ def calibrate_hub_file(file: Path, truth: Path, out: Path, options: ReadOptions)
     output = read_table(file, options)
     forecasts, outcomes = read_hub(output, read_table(truth, options))
     issued = recalibrate(forecasts, outcomes)
-    write_table(_rewritten(output, forecasts.rows, issued), out)
+    columns = _rewritten(output, forecasts.rows, issued)
+    if out.suffix.lower() in _PARQUET:
+        columns |= _typed(replace(output, cells=pa.table(columns)))
+    write_table(pa.table(columns), out)
     changed = np.count_nonzero(issued != forecasts.values)
     return [
         *_comparison(forecasts, outcomes, issued),
@@ -48,20 +53,35 @@ def calibrate_hub_file(file: Path, truth: Path, out: Path, options: ReadOptions)
     ]
 
 
-def _rewritten(output: Table, rows: np.ndarray, issued: np.ndarray) -> pa.Table:
+def _rewritten(output: Table, rows: np.ndarray, issued: np.ndarray) -> dict[str, pa.Array]:
     columns = {name: output.cells[name] for name in output.columns}
     value, level = output.column("value"), required(output, LEVEL, "the quantile level")
     values = output.numbers(value).copy()
     values[rows] = issued
     columns[value] = pa.array(values, from_pandas=True)
+    if pa.types.is_integer(kind := output.cells[value].type):
+        with suppress(pa.ArrowInvalid):  # A wider band may not fit a small type.
+            columns[value] = columns[value].cast(kind)
     if output.is_text(level) and "," in columns[level][int(rows[0])].as_py():
         columns[level] = pc.replace_substring_regex(columns[level], r"^(\s*\d*),(\d+\s*)$", r"\1.\2")
-    # From text to Parquet, these get the types that hubs expect.
-    for name, kind in {"horizon": pa.int32(), **dict.fromkeys(MADE + END, pa.date32())}.items():
-        if (column := output.find(name)) and output.is_text(column):
-            with suppress(pa.ArrowInvalid):
-                columns[column] = columns[column].cast(kind)
-    return pa.table(columns)
+    return columns
+
+
+def _typed(output: Table) -> dict[str, pa.Array]:
+    """Columns of text in the types that hubs expect of Parquet, with null for NA."""
+    columns = {}
+    for column in filter(None, map(output.find, ("horizon", *MADE, *END, *LEVEL))):
+        if not output.is_text(column):
+            continue
+        with suppress(InputError, pa.ArrowInvalid):  # Other output types may have anything there.
+            if column == output.find("horizon"):
+                places, cells = distinct(output, column)
+                columns[column] = pa.array(cells.numbers(column), pa.int32(), from_pandas=True).take(places)
+            elif column in map(output.find, LEVEL):
+                columns[column] = pc.if_else(pc.equal(output.cells[column], "NA"), None, output.cells[column])
+            else:
+                columns[column] = pa.array(days(output, column), from_pandas=True)
+    return columns
 
 
 def _comparison(forecasts: Forecasts, outcomes: Outcomes, issued: np.ndarray) -> list[str]:

@@ -1,5 +1,6 @@
 """The quantile forecasts in a forecast hub's model output: one row for each task and quantile level."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -33,6 +34,8 @@ TASKS = {
     "horizon": ("horizon",),
     "location": ("location",),
 }
+_WEEKLY = re.compile(r"(?<![a-z])(wk|week|weekly)(?![a-z])", re.IGNORECASE)
+_CUMULATIVE = re.compile(r"(?<![a-z])(cum|cumulative)(?![a-z])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,22 @@ class Forecasts:
         """Likewise, for those that differ only in their dates and location."""
         return _groups(self.tasks.drop(columns="location", errors="ignore"))
 
+    @cached_property
+    def whole(self) -> np.ndarray:
+        """For each quantile, whether all of its own forecast's values are whole numbers."""
+        whole = np.logical_and.reduceat(self.values == self.values.round(), self.edges[:-1])
+        return np.repeat(whole, np.diff(self.edges))
+
+    def periods(self) -> tuple[np.ndarray, np.ndarray]:
+        """The first and the last day of the period that each forecast is of."""
+        first, last = self.end.copy(), self.end.copy()
+        targets = self.tasks["target"] if "target" in self.tasks else pd.Series("", self.tasks.index)
+        horizons = pd.to_numeric(self.tasks["horizon"].cat.categories, errors="coerce").to_numpy()
+        horizons = horizons[self.tasks["horizon"].cat.codes]
+        for target, at in targets.groupby(targets, observed=True).indices.items():
+            first[at], last[at] = _periods(str(target), self.made[at], self.end[at], horizons[at])
+        return first, last
+
 
 def is_hub(table: Table) -> bool:
     found = set(map(key, table.columns))
@@ -74,7 +93,7 @@ def required(table: Table, choices: tuple[str, ...], role: str) -> str:
 
 
 def read_forecasts(table: Table, step: int | None) -> Forecasts:
-    """The quantiles that have a value and a target date. `step` is the length of a horizon, in days."""
+    """The quantiles that have a value and a target date. `step` is that of the truth, in days."""
     kind, level = required(table, KIND, "the kind of output"), required(table, LEVEL, "the quantile level")
     value = required(table, ("value",), "the forecast")
     required(table, MADE, "the date of each forecast")
@@ -124,13 +143,41 @@ def _dates(table: Table, step: int | None) -> tuple[np.ndarray, np.ndarray]:
         )
     if end := first_present(table, END):
         return made, days(table, end)
-    if not (horizon := table.find("horizon")) or not step:
-        raise table.origin.error(
-            "the date that each forecast is for is unknown. Add a column 'target_end_date'. "
-            "A 'horizon' will do only where the truth's dates are a fixed number of days apart."
-        )
-    places, cells = distinct(table, horizon)
-    return made, starts[0] + (cells.numbers(horizon) * step).astype("m8[D]")[places]
+    if (horizon := table.find("horizon")) and step:
+        places, cells = distinct(table, horizon)
+        horizons, weekly = cells.numbers(horizon)[places], np.zeros(len(made), bool)
+        if target := first_present(table, TASKS["target"]):
+            targets = labels(table, target)
+            weekly = np.array([bool(_WEEKLY.search(name)) for name in targets.categories])[targets.codes]
+        # Made once a week, a few horizons are as likely to be weeks as to be the truth's days.
+        if weekly.all() or not (step == 1 and even_step(made) == 7 and np.nanmax(horizons) < 7):
+            return made, starts[0] + (horizons * np.where(weekly, 7, step)).astype("m8[D]")
+    raise table.origin.error(
+        "the date that each forecast is for is unknown. Add a column 'target_end_date'. "
+        "A 'horizon' will do only where it clearly counts a fixed number of days."
+    )
+
+
+def _periods(
+    target: str, made: np.ndarray, end: np.ndarray, horizons: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """One target's step is shown by its name, else by what its horizons count, else by its dates."""
+    if _CUMULATIVE.search(target):  # A running total is read off on one day, whatever the step.
+        return end, end
+    if _WEEKLY.search(target):
+        return end - 6, end
+    step = min(np.diff(np.unique(end)), default=1)
+    for unit in (1, 7):
+        if horizons.any() and (abs(end - made - unit * horizons) < unit).all():
+            step = min(step, unit)
+    dates = pd.DatetimeIndex(end.view("M8[D]"))
+    if step < 28 or not (dates.is_month_start.all() or dates.is_month_end.all()):
+        return end - step + 1, end
+    # Months, or runs of them, are dated by their first day or by their last.
+    months = round(step / 30.4)
+    start = end.view("M8[D]").astype("M8[M]") - (months - 1) * dates.is_month_end
+    first, after = (month.astype("M8[D]").view(np.int64) for month in (start, start + months))
+    return first, after - 1
 
 
 def _levels(table: Table, column: str) -> tuple[np.ndarray, np.ndarray]:

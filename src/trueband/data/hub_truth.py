@@ -9,6 +9,7 @@ import pandas as pd
 
 from trueband.data.hub import END, KIND, LEVEL, MADE, TASKS, Forecasts, read_forecasts, required
 from trueband.data.labels import days, even_step, first_present, groups, labels, subset, telling_apart
+from trueband.data.options import Repeats
 from trueband.data.table import Table
 from trueband.data.wording import names, quoted
 
@@ -18,6 +19,7 @@ _DATE = (*END, "date")
 _OWN_OUTCOME = ("target", "location", "age_group")
 # What is left out of a label for matching: a code's leading zeros, and the horizon in an older target's name.
 _INCIDENTAL = re.compile(r"^0+(?=\d+$)|^-?\d+ (wk|day) ahead ")
+_SERIES = 2**32  # The places that one series has, with 1970 in their middle.
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,14 @@ class Outcomes(NamedTuple):
     """Each forecast's outcome and every revision of it, by forecast and then oldest first."""
 
     forecast: np.ndarray
+    released: np.ndarray
+    value: np.ndarray
+
+
+class _Versions(NamedTuple):
+    """Values by their place, which stands for a series and a day, and then oldest first."""
+
+    place: np.ndarray
     released: np.ndarray
     value: np.ndarray
 
@@ -67,24 +77,62 @@ def _read_truth(table: Table) -> Truth:
 
 def _match(truth: Truth, forecasts: Forecasts, output: Table) -> Outcomes:
     """The outcomes of the forecasts that were read from `output`."""
-    keys = _keys(truth, forecasts, output)
-    count = len(truth.values)
-    joined = groups(
-        count + len(forecasts.end),
-        [np.concatenate([truth.dates, forecasts.end]), *(_shared_codes(*pair) for pair in keys.values())],
-    )
-    rows = _changes(truth, joined[:count])
-    versions = np.bincount(joined[rows], minlength=joined.max() + 1)
-    sizes, stops = versions[joined[count:]], np.cumsum(versions)[joined[count:]]
-    forecast = np.repeat(np.arange(len(sizes)), sizes)
+    keys, count = _keys(truth, forecasts, output), len(truth.values)
+    # With one number for a series and a day, the days of a period are a range of numbers.
+    series = groups(count + len(forecasts.end), [_shared_codes(*pair) for pair in keys.values()])
+    series = series * _SERIES + _SERIES // 2
+    places = series[:count] + truth.dates
+    rows = _changes(truth, places)
+    versions = _Versions(places[rows], truth.released[rows], truth.values[rows])
+    due, first, last = (series[count:] + day for day in (forecasts.end, *forecasts.periods()))
+    dated = np.unique(versions.place)
+    counts = np.searchsorted(dated, last, "right") - np.searchsorted(dated, first)
+    if counts.max() > 1 and (repeats := truth.table.options.repeats) != "last":
+        if repeats is None:
+            at = counts.argmax()
+            raise truth.table.origin.error(
+                f"its step is finer than the targets': it has {counts[at]} dates in the "
+                f"{last[at] - first[at] + 1} days of the target dated {forecasts.end[at].astype('M8[D]')}. "
+                'Add them up with --repeats sum (in Python, repeats="sum"). If an outcome is simply the '
+                "value on its target's date, use --repeats last."
+            )
+        versions = _combined(versions, due, first, last, repeats)
+    forecast, rows = _within(versions.place, due, due)
     if not len(forecast):
         wanted = ", ".join(f"{name} {quoted(ours[0])}" for name, (_, ours) in keys.items())
         raise truth.table.origin.error(
             f"it has the outcome of no forecast. The first forecast needs {wanted + ' on ' if wanted else ''}"
             f"{forecasts.end[0].astype('M8[D]')}. Give past forecasts and their outcomes to learn from."
         )
-    rows = rows[np.arange(len(forecast)) + (stops - np.cumsum(sizes))[forecast]]
-    return Outcomes(forecast, truth.released[rows], truth.values[rows])
+    return Outcomes(forecast, versions.released[rows], versions.value[rows])
+
+
+def _within(places: np.ndarray, first: np.ndarray, last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every pair of a range and a row of the sorted `places` that lies in it."""
+    stops = np.searchsorted(places, last, "right")
+    sizes = stops - np.searchsorted(places, first)
+    ranges = np.repeat(np.arange(len(sizes)), sizes)
+    return ranges, np.arange(len(ranges)) + (stops - np.cumsum(sizes))[ranges]
+
+
+def _combined(
+    versions: _Versions, due: np.ndarray, first: np.ndarray, last: np.ndarray, repeats: Repeats
+) -> _Versions:
+    """Each period's outcome, once all of its dates have a value, and again whenever one is revised."""
+    due, once = np.unique(due, return_index=True)
+    first, last = first[once], last[once]
+    period, rows = _within(versions.place, first, last)
+    index = pd.MultiIndex.from_arrays([period, versions.released[rows], versions.place[rows] - first[period]])
+    known = pd.Series(versions.value[rows], index).unstack().groupby(level=0).ffill()
+    totals = known.melt(ignore_index=False)["value"].groupby(level=[0, 1]).agg([repeats, "count"])
+    period, released = (totals.index.get_level_values(level).to_numpy() for level in (0, 1))
+    # One file may have some series by the day and others by the week.
+    dated = pd.Series(np.unique(versions.place))
+    steps = dated.groupby(dated // _SERIES).diff().groupby(dated // _SERIES).min()
+    length = (last - first + 1)[period]
+    step = np.minimum(steps[due[period] // _SERIES].to_numpy(), length)
+    complete = (totals["count"].to_numpy() * step == length) & np.isin(last[period], dated)
+    return _Versions(due[period][complete], released[complete], totals[repeats].to_numpy()[complete])
 
 
 def _keys(

@@ -62,7 +62,8 @@ def recalibrate(forecasts: Forecasts, outcomes: Outcomes) -> np.ndarray:
     panel = Panel(made, streams, pools, *steps, forecasts.edges, forecasts.level_ids, forecasts.values)
     arrivals = Outcomes(outcomes.forecast[order], due[order], outcomes.value[order])
     states, tickets = np.zeros(streams.max() + 1, STREAM), np.zeros(len(made), TICKET)
-    return _run(panel, _levels(forecasts.levels), arrivals, states, tickets)
+    issued = _run(panel, _levels(forecasts.levels), arrivals, states, tickets)
+    return np.where(forecasts.whole, issued.round() + 0.0, issued)  # Adding 0 turns -0 into 0.
 
 
 def _unresolved(streams: np.ndarray, made: np.ndarray, end: np.ndarray) -> np.ndarray:

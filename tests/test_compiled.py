@@ -1,11 +1,17 @@
-"""Loading compiled code from disk."""
+"""Keeping compiled code on disk."""
 
+import errno
 import subprocess
 import sys
+from types import FunctionType
 
+import numba
 import numpy as np
+import pytest
+from numba.core.caching import IndexDataCacheFile
 
 import trueband as tb
+from trueband.compiled import compiled
 
 PROGRAM = """
 import sys, numpy as np, trueband as tb
@@ -17,3 +23,39 @@ def test_a_new_process_gets_the_same_bounds_without_importing_the_compiler():
     _, upper = tb.intervals(np.arange(50.0) % 7, np.zeros(50), method="P")
     printed = subprocess.run([sys.executable, "-c", PROGRAM], capture_output=True, text=True, check=True)
     assert printed.stdout.split() == [str(upper[-1]), "False"]
+
+
+def double(x):
+    return 2 * x
+
+
+@pytest.fixture
+def restart(tmp_path, monkeypatch):
+    """Gives `double` as a new process would find it, with its cache under `tmp_path`."""
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    return lambda: compiled(FunctionType(double.__code__, globals()))
+
+
+def disk_full(*arguments):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+@pytest.mark.parametrize("write", ["_save_index", "_save_data"])
+def test_a_failed_write_stops_nothing_and_leaves_no_wrong_code(restart, tmp_path, write):
+    restart()(1)
+    next(tmp_path.rglob("*.nbi")).unlink()  # The code for integers stays, as it does after an upgrade.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(IndexDataCacheFile, write, disk_full)
+        assert restart()(0.25) == 0.5
+    assert restart()(0.25) == 0.5
+
+
+@pytest.mark.parametrize("kept", [0, 40])
+@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
+def test_a_file_that_was_cut_short_stops_nothing_and_is_replaced(restart, tmp_path, pattern, kept):
+    restart()(1)
+    path = next(tmp_path.rglob(pattern))
+    path.write_bytes(path.read_bytes()[:kept])
+    runs = [restart() for _ in range(3)]
+    assert [run(1) for run in runs] == [2, 2, 2]
+    assert runs[-1].stats.cache_hits

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pickle import UnpicklingError
 from typing import Any, TypeVar
 
 import numba
@@ -21,6 +22,8 @@ Record = Any
 # Division by zero gives inf or NaN as in NumPy, which spares a check at every division.
 # Nothing is called from C, so no wrapper need be compiled for that.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+# What the cache raises on a full disk, on another user's file, and on a file that was cut short.
+_CACHE_FAULTS = (OSError, EOFError, UnpicklingError)
 
 
 def fields(**types: Any) -> np.dtype:
@@ -44,12 +47,21 @@ def vector_part(function: Function) -> Function:
 
 
 class _QuickCache(FunctionCache):
-    """numba would import its whole compiler, and SciPy, before loading. That needs only its runtime."""
+    """A cache that loads quickly, and whose faults cost a compilation but never stop a job."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # numba would import its whole compiler, and SciPy, before loading. That needs only its runtime.
         rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
+        with suppress(*_CACHE_FAULTS):
             return self._load_overload(sig, target_context)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            self._save_overload(sig, data)
+        except _CACHE_FAULTS:
+            # The index is written before the code, so it may now name an older file. Or it is itself damaged.
+            with suppress(OSError):
+                self.flush()
 
 
 def compiled(function: Function, *, uses: tuple[str, ...] = (), allocates: bool = True) -> Function:

@@ -46,6 +46,21 @@ def test_each_rule_removes_its_own_row_and_counts_it(tmp_path):
     assert read_aqs(path, contiguous=False).frame.state.tolist() == ["06", "15"]
 
 
+@pytest.mark.parametrize(
+    ("fuller", "cut"),
+    [
+        ("Events Included", "Events Excluded"),
+        ("Events Included", "Concurred Events Excluded"),
+        ("No Events", "EVENTS EXCLUDED"),
+        ("Concurred Events Excluded", "Events Excluded"),
+    ],
+)
+def test_the_reading_that_keeps_more_events_wins_under_any_label(tmp_path, fuller, cut):
+    path = daily_file(tmp_path / "a.csv", {"Event Type": cut, "Arithmetic Mean": 8.0}, {"Event Type": fuller})
+    frame, counts = read_aqs(path)
+    assert frame.pm25.tolist() == [99.0] and counts["events excluded"] == 1
+
+
 def test_a_row_that_would_lose_to_another_stays_on_a_day_when_it_is_alone(tmp_path):
     alone = [{}, {"POC": 3}, {"Parameter Code": 88502}, {"Event Type": "Excluded"}, {"Method Code": "236"}]
     days = [change | {"Date Local": f"2020-01-0{day}"} for day, change in enumerate(alone, 1)]

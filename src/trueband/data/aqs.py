@@ -43,8 +43,8 @@ def read_aqs(
 ) -> Readings:
     """Read EPA's daily files or downloads, of parameters 88101 and 88502, in any mix.
 
-    Of a site-day's rows, a corrected one replaces its original. Then one that keeps exceptional events wins,
-    then 88101, then the lowest instrument number (POC).
+    Of a site-day's rows, a corrected one replaces its original. Then the one that keeps the most exceptional
+    events wins, then 88101, then the lowest instrument number (POC).
     Negative readings stay. `contiguous` keeps to the 48 states and the District of Columbia.
     """
     files = [paths] if isinstance(paths, str | Path) else list(paths)
@@ -100,9 +100,10 @@ def _rows(table: Table) -> pd.DataFrame:
             )
         return found
 
-    def starts(name: str, text: str, otherwise: bool) -> np.ndarray | bool:
-        column = table.find(name)
-        return pc.starts_with(table.text(column), text, ignore_case=True).to_numpy() if column else otherwise
+    def matches(name: str, pattern: str, otherwise: bool) -> np.ndarray | bool:
+        if not (column := table.find(name)):
+            return otherwise
+        return pc.match_substring_regex(table.text(column), pattern, ignore_case=True).to_numpy()
 
     rows = {role: table.numbers(find(names)) for role, names in _HEADERS.items()}
     date = find(_DATES)
@@ -114,8 +115,9 @@ def _rows(table: Table) -> pd.DataFrame:
         | {
             "site": _sites(table),
             "date": read_times(table, [date]),
-            "daily": starts("Sample Duration", "24", True),
-            "excluded": starts("Event Type", "Excl", False),
+            "daily": matches("Sample Duration", "^24", True),
+            # "Concurred Events Excluded" leaves out some events, and "Events Excluded" leaves out all.
+            "excluded": matches("Event Type", "excl", False) * (2 - matches("Event Type", "concur", False)),
             "method": _codes(table, method) if method else np.nan,
         }
     ).fillna({"poc": np.inf})

@@ -10,10 +10,30 @@ from trueband.data import downloads
 
 
 @pytest.fixture
-def served(tmp_path_factory, monkeypatch):
+def faults():
+    """How the server answers the next requests: with a status, with nothing, or with half of the file."""
+    return []
+
+
+@pytest.fixture
+def served(tmp_path_factory, monkeypatch, faults):
     """A folder on a loopback server, which stands in for every real address."""
+
+    class Handler(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            if not faults:
+                super().do_GET()
+            elif (fault := faults.pop(0)) == "half":
+                with self.send_head() as file:
+                    self.wfile.write(file.read(2))
+            elif fault != "nothing":
+                self.send_error(fault)
+
+        def log_message(self, *arguments):
+            pass
+
     folder = tmp_path_factory.mktemp("served")
-    server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder))
+    server = HTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder))
     Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     url, listed = f"http://127.0.0.1:{server.server_port}", []
     for name in ("one", "two"):
@@ -22,6 +42,7 @@ def served(tmp_path_factory, monkeypatch):
             downloads.Download(f"{name}.csv", url, hashlib.sha256(name.encode()).hexdigest(), (name,))
         )
     monkeypatch.setattr(downloads, "DOWNLOADS", listed)
+    monkeypatch.setattr(downloads, "RETRY_PAUSES", (0, 0, 0), raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     yield folder
     server.shutdown()
@@ -52,6 +73,24 @@ def test_a_bad_file_leaves_nothing_and_the_others_still_arrive(cli, served, copy
     assert done.code != 0
     assert ("SHA-256" if fault == "altered" else "one.csv") in done.err
     assert kept() == {"two.csv": "two"}
+
+
+@pytest.mark.parametrize("passing", [[503, 429, 500], ["nothing", "half", 408]])
+def test_a_passing_fault_is_retried(cli, served, faults, passing):
+    faults += passing
+    assert cli("fetch", "one").code == 0
+    assert kept() == {"one.csv": "one"}
+
+
+@pytest.mark.parametrize(
+    ("fault", "tries", "named"),
+    [(503, 4, "HTTP 503 Service Unavailable"), (404, 1, "HTTP 404 Not Found"), ("nothing", 4, "Connection")],
+)
+def test_a_download_that_gives_up_names_the_status(cli, served, faults, fault, tries, named):
+    faults += [fault] * 9
+    done = cli("fetch", "one")
+    assert done.code == 1 and named in done.err
+    assert 9 - len(faults) == tries and not kept()
 
 
 def test_an_unknown_name_gets_the_nearest(cli, served):

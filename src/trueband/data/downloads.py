@@ -2,13 +2,17 @@
 
 import hashlib
 import shutil
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from http.client import responses
 from pathlib import Path
 
 from trueband.atomic import atomic_path
 from trueband.data.registry import MissingData
 from trueband.errors import InputError, unknown
+
+RETRY_PAUSES = (0.5, 1.0, 2.0)  # Seconds.
 
 
 @dataclass(frozen=True)
@@ -111,10 +115,18 @@ def fetch(download: Download, folder: Path, source: Path | None = None) -> bool:
 def _download(url: str, path: Path) -> None:
     import pooch
 
-    try:
-        pooch.HTTPDownloader(timeout=30)(url, str(path), None)
-    except OSError as error:
-        raise OSError(
-            f"Could not download {url} ({type(error).__name__}). "
-            "If you have a copy, run: trueband fetch --from FOLDER"
-        ) from error
+    for pause in (*RETRY_PAUSES, None):
+        try:
+            pooch.HTTPDownloader(timeout=30)(url, str(path), None)
+            return
+        except OSError as error:
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            # Asking again cures no fault of the request, but for a timeout and too many requests.
+            lasting = status and status < 500 and status not in (408, 429)
+            if lasting or pause is None:
+                cause = f"HTTP {status} {responses.get(status, '')}".strip() if status else error.strerror
+                raise OSError(
+                    f"Could not download {url} ({cause or type(error).__name__}). "
+                    "If you have a copy, run: trueband fetch --from FOLDER"
+                ) from error
+            time.sleep(pause)

@@ -15,8 +15,11 @@ from trueband.errors import InputError
 # A file may unpack to this many bytes, or to this many times its own size if that is more.
 MAX_UNPACKED = 250_000_000
 MAX_RATIO = 100
+# The same for Parquet, which packs far better. Sparse daily sales come to 600 to 1, and a constant to 1,900.
+MAX_PARQUET_UNPACKED = 100_000_000
+MAX_PARQUET_RATIO = 1000
 
-ZIP = b"PK\x03\x04"
+ZIP, PARQUET = b"PK\x03\x04", b"PAR1"
 _OPENERS: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
@@ -24,17 +27,30 @@ _OPENERS: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
 }
 
 
+def unpacked_limit(size: int) -> int:
+    return max(MAX_UNPACKED, MAX_RATIO * size)
+
+
 def read_unpacked(path: Path, origin: Origin) -> bytes:
-    """The first bytes say how a file is packed, whatever its name. A workbook stays an archive."""
+    """The first bytes say how a file is packed, whatever its name. Workbooks and Parquet stay as they are."""
     try:
         raw = path.read_bytes()
-        limit = max(MAX_UNPACKED, MAX_RATIO * len(raw))
-        for magic, opener in _OPENERS.items():
-            if raw.startswith(magic):
-                return _drained(opener(io.BytesIO(raw)), limit, origin)
-        return _unzipped(raw, limit, origin) if raw.startswith(ZIP) else raw
+        unpacked = _unpacked(raw, unpacked_limit(len(raw)), origin)
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError) as error:
         raise origin.error(f"cannot be read: {getattr(error, 'strerror', None) or error}.") from None
+    if unpacked.startswith(PARQUET):
+        from trueband.data.parquet_size import exceeds
+
+        if exceeds(unpacked, limit := max(MAX_PARQUET_UNPACKED, MAX_PARQUET_RATIO * len(raw))):
+            raise _too_large(limit, origin)
+    return unpacked
+
+
+def _unpacked(raw: bytes, limit: int, origin: Origin) -> bytes:
+    for magic, opener in _OPENERS.items():
+        if raw.startswith(magic):
+            return _drained(opener(io.BytesIO(raw)), limit, origin)
+    return _unzipped(raw, limit, origin) if raw.startswith(ZIP) else raw
 
 
 def _drained(stream: io.BufferedIOBase, limit: int, origin: Origin) -> bytes:

@@ -15,7 +15,7 @@ import pyarrow.csv
 from charset_normalizer import from_bytes
 
 from trueband.data.options import ReadOptions
-from trueband.data.packing import ZIP, read_unpacked
+from trueband.data.packing import PARQUET, ZIP, read_unpacked
 from trueband.data.wording import Origin, option, quoted
 from trueband.data.workbooks import workbook_rows
 
@@ -40,17 +40,17 @@ class Sheet:
 def open_sheet(path: Path, options: ReadOptions) -> Sheet:
     """The file's first bytes say what it is, whatever its name."""
     origin = Origin(str(path))
-    raw = read_unpacked(path, origin)
-    if not raw or raw.isspace():
-        raise origin.error("the file is empty.")
     try:
+        raw = read_unpacked(path, origin)
+        if not raw or raw.isspace():
+            raise origin.error("the file is empty.")
         if raw.startswith((ZIP, b"\xd0\xcf\x11\xe0")):
             cells = _from_rows(workbook_rows(raw, options.sheet, origin), origin)
             return Sheet(cells, Origin(origin.name, "row", lambda row: row + 1))
-        if raw.startswith(b"PAR1"):
+        if raw.startswith(PARQUET):
             return _parquet(raw, origin)
         return _delimited(_utf8(raw, options, origin), options, origin)
-    except (pa.ArrowException, csv.Error, OSError) as error:
+    except (pa.ArrowException, csv.Error, OSError, UnicodeDecodeError) as error:
         raise origin.error(f"cannot be read as a table: {quoted(error)}.") from None
 
 

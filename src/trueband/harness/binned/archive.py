@@ -3,13 +3,14 @@
 import zlib
 from pathlib import Path
 from typing import NamedTuple
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
 from trueband.binned.bins import Bins
 from trueband.binned.logits import Logits
+from trueband.data.packing import unpacked_limit
 from trueband.errors import InputError
 
 _PARTS = ("", "val_", "validation_", "test_")
@@ -29,6 +30,12 @@ def read_outputs(path: Path) -> Outputs:
     """A file's validation and test parts are pooled, since each seed splits the rows anew."""
     try:
         with path.open("rb") as file, NpzFile(file, allow_pickle=False) as arrays:
+            limit = unpacked_limit(path.stat().st_size)
+            if sum(member.file_size for member in ZipFile(file).infolist()) > limit:
+                raise InputError(
+                    f"it unpacks to more than {limit // 10**6:,} MB, which is the limit for a file of its "
+                    "size. Save it with np.savez, which does not compress."
+                )
             return _outputs(arrays)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
 
 from trueband import InputError
 from trueband.binned import (
@@ -144,3 +145,45 @@ def test_a_masked_label_is_refused_and_not_read_as_its_fill_value(given):
 def test_logits_too_small_to_square_give_the_intervals_of_larger_ones(given):
     tiny = {key: given[key] * 2.0**-900 for key in ("validation_logits", "test_logits")}
     np.testing.assert_array_equal(get_calibrated_pis(**given | tiny), get_calibrated_pis(**given))
+
+
+@pytest.mark.parametrize("served", [("test_logits",), ("validation_logits", "test_logits")])
+def test_probabilities_give_the_intervals_of_their_logits(given, algorithm, served):
+    given["algorithm"] = algorithm
+    changed = {key: softmax(given[key], axis=1) for key in served}
+    np.testing.assert_allclose(get_calibrated_pis(**given | changed), get_calibrated_pis(**given))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "stored",
+    [
+        np.float16,
+        np.float32,
+        lambda exact: np.float32(exact).tolist(),
+        lambda exact: (np.float32(exact).view(np.uint32) & 0xFFFF0000).view(np.float32),  # bfloat16
+        lambda exact: exact.round(3),
+    ],
+)
+def test_probabilities_are_known_however_they_were_rounded(network, stored):
+    net = network()
+    calibrator = net.fit("blend")
+    served = calibrator.predict(stored(softmax(net.logits, axis=1)))
+    np.testing.assert_allclose(served, calibrator.predict(net.logits), atol=0.02)
+
+
+def test_a_row_of_whole_probabilities_names_its_bin():
+    assert np.ravel(fixed_intervals([[0, 1, 0]], [0, 1, 2, 3], [0.5, 1.5, 2.5])).tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("shift", [lambda rows: rows.min(axis=1), lambda rows: rows.mean(axis=1) - 1 / 20])
+def test_logits_that_are_non_negative_or_sum_to_one_stay_logits(given, shift):
+    shifted = {"test_logits": given["test_logits"] - shift(given["test_logits"])[:, None]}
+    np.testing.assert_array_equal(get_calibrated_pis(**given | shifted), get_calibrated_pis(**given))
+
+
+def test_probabilities_with_a_stray_row_are_refused(given):
+    given["test_logits"] = softmax(given["test_logits"], axis=1)
+    given["test_logits"][7] = 0
+    with pytest.raises(InputError, match="test_logits looks like probabilities, but row 7 sums to 0"):
+        get_calibrated_pis(**given)

@@ -12,16 +12,19 @@ from trueband.errors import InputError
 
 # A block should stay in the processor's cache, yet have enough rows to be worth a NumPy call for each bin.
 _BLOCK_CELLS, _FEWEST_BLOCK_ROWS = 100_000, 256
+# How far from 1 probabilities may sum. An array's type does not tell: it may hold values that were rounded
+# to 16 bits, or written as text with three decimals.
+_SUM_ROUNDING = 0.02
 
 
 @dataclass(frozen=True, eq=False)
 class Logits:
-    values: np.ndarray  # (rows, bins), in the user's own type and memory.
+    values: np.ndarray  # (rows, bins). Logits stay in the user's own type and memory.
     tops: np.ndarray  # Each row's greatest.
 
     @classmethod
     def checked(cls, logits: ArrayLike, bins: int, name: str) -> Self:
-        """-inf, which rules a bin out, is allowed."""
+        """Probabilities become their logs. -inf, which rules a bin out, is allowed."""
         values = as_numbers(logits, name)
         if values.ndim != 2 or values.shape[1] != bins:
             raise InputError(
@@ -33,7 +36,11 @@ class Logits:
             raise InputError(
                 f"row {row} of {name} {fault}, so it has no softmax. Correct it or leave it out."
             )
-        return cls(values, tops)
+        if not _are_probabilities(values, name):
+            return cls(values, tops)
+        with np.errstate(divide="ignore"):
+            logs = np.log(values, dtype=np.result_type(values, np.float32))
+        return cls(logs, logs.max(axis=1).astype(float))
 
     def __len__(self) -> int:
         return len(self.values)
@@ -56,3 +63,21 @@ class Logits:
         leads = gaps.min(axis=1, where=gaps > 0, initial=np.inf)
         leads = np.sort(leads[leads < 1e30])  # Beyond that, a logit is a mask.
         return 2.0 ** (np.arange(-6, 31) + (np.round(np.log2(leads[len(leads) // 2])) if len(leads) else 0))
+
+
+def _are_probabilities(values: np.ndarray, name: str) -> bool:
+    """Whether every row is non-negative and sums to 1. A few stray rows among such rows are refused."""
+
+    def fitting(rows: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore", invalid="ignore"):  # Masks are huge logits.
+            return (rows.min(axis=1) >= 0) & (np.abs(rows.sum(axis=1, dtype=float) - 1) <= _SUM_ROUNDING)
+
+    sample = values[:: len(values) // 100 + 1]
+    if 2 * fitting(sample).sum() <= len(sample):
+        return False
+    for row in np.flatnonzero(~fitting(values)):
+        raise InputError(
+            f"{name} looks like probabilities, but row {row} sums to {values[row].sum():.3g} and its least "
+            f"value is {values[row].min():.3g}. Correct it or leave it out."
+        )
+    return True

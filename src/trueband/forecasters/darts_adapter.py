@@ -13,12 +13,14 @@ import numpy as np
 
 from trueband.errors import InputError
 from trueband.forecasters.contract import Request
+from trueband.forecasters.darts_networks import likelihood_named, scaling
+from trueband.forecasters.statsmodels_adapter import from_each_history
 from trueband.forecasters.walk import Predict, Walked, from_last_fit
 from trueband.libraries import installed, keywords, missing_extra, required
 from trueband.names import spelled
 
 _SAMPLES = 500
-_PERIOD_ARGUMENTS = ("seasonal_periods", "season_length")
+_PERIOD_ARGUMENTS = ("K", "season_length", "seasonal_periods", "seasonality_period")
 _QUIET_TRAINER = {"enable_progress_bar": False, "enable_model_summary": False, "logger": False}
 # These models accept any keyword, and hand it to the named function only when they are fitted.
 _FORWARDS_TO = {
@@ -55,7 +57,10 @@ class DartsAdapter(Walked):
         return {}
 
     def _gives_quantiles(self, settings: Mapping[str, Any]) -> bool:
-        model = self._build(_PLAIN, settings)
+        model = self._build(_PLAIN, {key: settings[key] for key in settings.keys() - {"min_history"}})
+        parts = getattr(model, "forecasting_models", getattr(model, "_models", ()))
+        if any(type(part).__name__ == "ARIMA" for part in parts):
+            return False  # A model made of others would use ARIMA's draws, which are too narrow.
         # A network claims to be probabilistic if it has dropout, which is off in a forecast.
         return bool(model.likelihood) if _is_neural(model) else model.supports_probabilistic_prediction
 
@@ -86,12 +91,13 @@ class DartsAdapter(Walked):
     def _build(self, request: Request, settings: Mapping[str, Any]) -> Any:
         kind = self._class()
         accepted = keywords(kind.__init__)
-        offered = dict.fromkeys(_PERIOD_ARGUMENTS, request.period) if (request.period or 1) > 1 else {}
-        offered |= {"random_state": 0, "output_chunk_length": request.ahead}
+        offered = {"random_state": 0, "output_chunk_length": request.ahead}
         given: dict[str, Any] = {key: value for key, value in offered.items() if key in accepted}
         if _is_neural(kind):
             given |= {"random_state": 0, "pl_trainer_kwargs": dict(_QUIET_TRAINER)}
-        given |= {**self._defaults(request), **settings}
+        given |= self._defaults(request) | self._with_season(request.period or 1, settings)
+        if _is_neural(kind) and isinstance(given.get("likelihood"), str):
+            given["likelihood"] = likelihood_named(given["likelihood"])
         try:
             for key in given.keys() & accepted.keys():
                 if isinstance(default := accepted[key].default, Enum):  # A config holds the value's word.
@@ -103,6 +109,21 @@ class DartsAdapter(Walked):
             self._require_known(blamed, [*accepted, "min_history"])
             raise InputError(f"Forecaster {self.name!r} refused its settings: {error}") from None
 
+    def _with_season(self, period: int, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """The settings, with the season added under this model's own name for it."""
+        kind = self._class()
+        if self.model == "GlobalNaiveSeasonal":  # It repeats one value over a whole output chunk.
+            return {"input_chunk_length": period, "output_chunk_length": 1, **settings}
+        if _is_from_statsforecast(kind):
+            # These hand their keywords to the statsforecast model that they, or their `model`, name.
+            name = settings.get("model", "AutoARIMA") if self.model == "StatsForecastModel" else self.model
+            kind = getattr(import_module("statsforecast.models"), str(name), kind)
+        named = keywords(kind.__init__).keys() & _PERIOD_ARGUMENTS if period > 1 else ()
+        season = dict.fromkeys(named, period)
+        if self.model == "StatsForecastModel":
+            return {**settings, "model_kwargs": season | (settings.get("model_kwargs") or {})}
+        return {**season, **settings}
+
     def _forecast(self, y: np.ndarray, request: Request, settings: dict[str, Any]) -> np.ndarray:
         least = settings.pop("min_history", self.min_history)
         least = max(least, self._build(request, settings).min_train_series_length)
@@ -112,16 +133,28 @@ class DartsAdapter(Walked):
     def _fit(self, history: np.ndarray, request: Request, settings: Mapping[str, Any]) -> Predict:
         from darts.models.forecasting.forecasting_model import GlobalForecastingModel
 
-        model = self._build(request, settings)
-        # A network learns nothing from values far from 0 and 1. A likelihood may need them as they are.
-        standardised = _is_neural(model) and not model.likelihood
-        centre, spread = (history.mean(), history.std() or 1.0) if standardised else (0.0, 1.0)
+        if self.model in ("Theta", "FourTheta") and history.min() <= 0:
+            settings = {"season_mode": "additive", **settings}  # The default season needs positive values.
+        model, centre, spread = self._build(request, settings), 0.0, 1.0
+        if _is_neural(model):
+            centre, spread, likelihood = scaling(model.likelihood, history)
+            if likelihood is not model.likelihood:
+                model = self._build(request, {**settings, "likelihood": likelihood})
         model.fit(_as_series((history - centre) / spread, model))
+        if self.model == "ARIMA" and request.quantiles:
+            # darts draws ARIMA's paths from a state without the first step's error, so they are too narrow.
+            return from_each_history(model.model.apply, request)
         # With a likelihood, darts' one "point" forecast is a random draw. The median of many is used instead.
-        sampled = bool(request.quantiles or model.likelihood)
+        # statsforecast's models all have a likelihood, but their point forecast is their mean.
+        random = model.likelihood and not _is_from_statsforecast(type(model))
+        sampled = bool(request.quantiles or random)
+        samples = _SAMPLES if sampled else 1
 
         def paths(steps: int, **inputs: Any) -> Any:
-            return model.predict(steps, num_samples=_SAMPLES if sampled else 1, show_warnings=False, **inputs)
+            try:
+                return model.predict(steps, num_samples=samples, show_warnings=False, **inputs)
+            except Exception as error:  # statsforecast raises this class itself, as for Croston's quantiles.
+                raise InputError(f"Forecaster {self.name!r} could not forecast: {error}") from error
 
         def summary(path: Any) -> np.ndarray:
             draws = centre + spread * path.all_values(copy=False)[:, 0].astype(float)
@@ -133,7 +166,9 @@ class DartsAdapter(Walked):
                 return np.array([summary(path)[-1] for path in paths(horizon, series=series)])
             return np.array([summary(paths(horizon, series=each))[-1] for each in series])
 
-        if model.supports_transferable_series_prediction and self._steps_between_fits(request) > 1:
+        # A seasonal AutoCES can diverge on any series but the one that it was fitted on.
+        takes_new_values = model.supports_transferable_series_prediction and self.model != "AutoCES"
+        if takes_new_values and self._steps_between_fits(request) > 1:
             return predict
         return from_last_fit(lambda steps: summary(paths(steps)), len(history))
 
@@ -168,11 +203,16 @@ class Transformer(DartsAdapter):
         return max(request.refit_every, 100)
 
 
-_PLAIN = Request(ahead=1, refit_every=1, period=None, quantiles=None)
+# For checking settings before the request is known. Some models cannot be built without a period.
+_PLAIN = Request(ahead=1, refit_every=1, period=2, quantiles=None)
 
 
 def _is_neural(model: Any) -> bool:
     return hasattr(model, "to_cpu")
+
+
+def _is_from_statsforecast(kind: type) -> bool:
+    return any(base.__name__ == "StatsForecastModel" for base in kind.__mro__)
 
 
 def _as_series(values: np.ndarray, model: Any) -> Any:

@@ -1,6 +1,6 @@
 """statsmodels' models of one series, by name: `statsmodels.ARIMA` with `order: [1, 1, 1]`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib import import_module, metadata
 from statistics import NormalDist
 from typing import Any
@@ -26,6 +26,7 @@ _HOMES = {
     "ThetaModel": "forecasting.theta",
     "UnobservedComponents": "statespace.structural",
 }
+_PATHS = 1000
 _STATE_SPACE = ("ARIMA", "SARIMAX", "UnobservedComponents")
 _DEFAULTS = {"disp": False, "initialization_method": "estimated"}
 _PERIOD_ARGUMENTS = ("period", "seasonal_periods")
@@ -45,7 +46,7 @@ class StatsmodelsAdapter(Walked):
         return [metadata.version("statsmodels")]
 
     def _gives_quantiles(self, settings: Mapping[str, Any]) -> bool:
-        return _HOMES[self.model] != "holtwinters"
+        return _HOMES[_spelling(settings.get("model", self.model))] != "holtwinters"
 
     def _check_model(self, settings: Mapping[str, Any]) -> None:
         kind = _model_class(self.model)
@@ -56,7 +57,7 @@ class StatsmodelsAdapter(Walked):
                 raise InputError(f"Forecaster {self.name!r} needs the setting {key!r}.")
 
     def _fit(self, history: np.ndarray, request: Request, settings: Mapping[str, Any]) -> Predict:
-        import pandas as pd  # ETSModel gives intervals only for a Series.
+        import pandas as pd  # ETSModel gives intervals only for a Series, alone or under STLForecast.
 
         kind = _model_class(self.model)
         building, fitting = keywords(kind.__init__, _WITHHELD), keywords(kind.fit, _WITHHELD)
@@ -66,9 +67,12 @@ class StatsmodelsAdapter(Walked):
             given.setdefault("deseasonalize", "period" in given)
         if self.model == "STLForecast":
             given["model"] = _model_class(_spelling(given["model"]))
+            inner, offered = keywords(given["model"].__init__), {**_DEFAULTS, "deseasonalize": False}
+            defaults = {key: offered[key] for key in inner.keys() & offered.keys()}
+            given["model_kwargs"] = defaults | (given.get("model_kwargs") or {})
 
         def build(values: np.ndarray) -> Any:
-            series = pd.Series(values) if self.model == "ETSModel" else values
+            series = pd.Series(values) if self.model in ("ETSModel", "STLForecast") else values
             return kind(series, **{key: given[key] for key in building.keys() & given.keys()})
 
         fitted = build(history).fit(**{key: given[key] for key in fitting.keys() - building & given.keys()})
@@ -85,22 +89,40 @@ class StatsmodelsAdapter(Walked):
             # One pass of a filter makes all one-step forecasts. ETSModel may read ahead for its first state.
             if horizon == 1 and not request.quantiles and self.model != "ETSModel":
                 return np.asarray(on(histories[-1]).predict(lengths[0], lengths[-1]))[lengths - lengths[0]]
-            return np.array([_path(on(each), len(each), horizon, request)[-1] for each in histories])
+            return from_each_history(on, request)(histories, horizon)
 
         return predict
 
 
+def from_each_history(on: Callable[[np.ndarray], Any], request: Request) -> Predict:
+    """For a model that takes new values without a refit: `on` gives statsmodels' results for a history."""
+    return lambda histories, horizon: np.array(
+        [_path(on(each), len(each), horizon, request)[-1] for each in histories]
+    )
+
+
 def _path(fitted: Any, length: int, steps: int, request: Request) -> np.ndarray:
-    """The next forecasts, or their quantiles under the model's normal errors."""
+    """The forecasts that follow a fit on `length` values, or their quantiles as the model gives them."""
     means = np.asarray(fitted.forecast(steps))
     if not request.quantiles:
         return means
+    # STLForecast takes its season as known, so its errors are those of the model beneath it.
+    return means[:, None] + _errors(getattr(fitted, "model_result", fitted), length, steps, request.quantiles)
+
+
+def _errors(fitted: Any, length: int, steps: int, levels: tuple[float, ...]) -> np.ndarray:
+    """Quantiles of the next forecasts' errors: an array (steps, levels)."""
+    if "M" in getattr(fitted.model, "short_name", ""):  # ETS with a multiplicative part has no formula.
+        seed = "rng" if "rng" in keywords(fitted.simulate) else "random_state"  # It depends on the version.
+        paths = fitted.simulate(steps, anchor="end", repetitions=_PATHS, **{seed: 0})
+        return np.quantile(paths, levels, axis=1).T - np.asarray(fitted.forecast(steps))[:, None]
     normal = NormalDist()
     if hasattr(fitted, "get_prediction"):
         deviations = np.sqrt(np.asarray(fitted.get_prediction(length, length + steps - 1).var_pred_mean))
     else:
-        deviations = np.asarray(fitted.prediction_intervals(steps, alpha=2 * normal.cdf(-1))["upper"]) - means
-    return means[:, None] + np.outer(deviations, [normal.inv_cdf(level) for level in request.quantiles])
+        band = fitted.prediction_intervals(steps, alpha=2 * normal.cdf(-1))
+        deviations = np.asarray(band["upper"] - band["lower"]) / 2
+    return np.outer(deviations, [normal.inv_cdf(level) for level in levels])
 
 
 def _spelling(model: str) -> str:

@@ -9,6 +9,7 @@ import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
@@ -86,10 +87,10 @@ class _Fits:
                 self.predict, self.in_a_row = self.fit(length), 0
             except InputError:
                 raise
-            except TypeError as error:  # More data will not cure this.
+            except (TypeError, AttributeError) as error:  # More data will not cure this.
                 raise InputError(f"Forecaster {self.name!r} refused its settings: {error}") from error
             except (ValueError, ArithmeticError, LookupError, RuntimeError) as error:
-                self.fault = f"On the first {length} steps it said: {error}"
+                self.fault = f"On the first {length} steps it said: {shorten(str(error), 300)}"
                 self.in_a_row += 1
                 self.kept += self.predict is not None
         if self.predict and self.in_a_row >= _MOST_FAILURES_IN_A_ROW:

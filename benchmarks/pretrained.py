@@ -15,12 +15,12 @@ import numpy as np
 from timing import Figure, show
 
 import trueband as tb
-from trueband.atomic import atomic_path
-from trueband.data.grid import seasonal_period
-from trueband.data.options import ReadOptions
+from trueband.data.files.options import ReadOptions
 from trueband.data.series import read_series
+from trueband.data.time.grid import seasonal_period
 from trueband.forecasters.pretrained import REVISION
 from trueband.metrics import covered, interval_score
+from trueband.support.atomic import atomic_path
 
 ALPHA = 0.2
 STEPS = 2000

@@ -11,8 +11,8 @@ import pandas as pd
 import polars as pl
 from timing import Figure, command_seconds, cpu_seconds, show
 
-from trueband.data.placing import place
 from trueband.data.series import read_series
+from trueband.data.time.placement import place
 
 # How a file is written, and what pandas has to be told to read it. trueband is told nothing.
 FORMS = {

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from trueband.conformal import conformal_rank
+from trueband.metrics import conformal_rank
 
 
 @pytest.mark.parametrize("kind", [float, np.float64, np.float32])

@@ -28,7 +28,7 @@ def test_the_command_the_citation_and_the_changelog_name_one_version(cli, root):
     version = trueband.__version__
     assert cli("--version").out == f"trueband {version}\n"
     assert yaml.safe_load((root / "CITATION.cff").read_text(encoding="utf-8"))["version"] == version
-    assert re.findall("^## (.+)", (root / "CHANGELOG.md").read_text(encoding="utf-8"), re.M)[0] == version
+    assert re.findall(r"^## (\d.+)", (root / "CHANGELOG.md").read_text(encoding="utf-8"), re.M)[0] == version
 
 
 def test_every_library_that_the_source_imports_is_declared(root):

@@ -1,6 +1,6 @@
 import pytest
 
-from trueband import sources
+from trueband.support import sources
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import numba
 import numpy as np
 
 from trueband.compiled import fields
-from trueband.vectors import load, store, total
+from trueband.support.vectors import load, store, total
 
 
 def test_vector_arithmetic_equals_numpys():

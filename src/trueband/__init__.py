@@ -7,34 +7,34 @@ if TYPE_CHECKING:
     from trueband import binned as binned
     from trueband import methods as methods
     from trueband import stack as stack
+    from trueband.api.arrays import intervals as intervals
+    from trueband.api.frames import calibrate as calibrate
+    from trueband.api.live import Calibrator as Calibrator
+    from trueband.api.scorecasts import panel_scorecasts as panel_scorecasts
     from trueband.data.registry import dataset as dataset
-    from trueband.errors import InputError as InputError
     from trueband.forecasters.registry import find_forecaster as find_forecaster
     from trueband.forecasters.registry import forecaster as forecaster
     from trueband.hub.frames import calibrate_hub as calibrate_hub
     from trueband.hub.frames import score_hub as score_hub
     from trueband.methods.contract import check_method as check_method
     from trueband.methods.registry import method as method
-    from trueband.online.batch import intervals as intervals
-    from trueband.online.frames import calibrate as calibrate
-    from trueband.online.live import Calibrator as Calibrator
-    from trueband.online.scorecaster import panel_scorecasts as panel_scorecasts
+    from trueband.support.errors import InputError as InputError
 
 __version__ = "0.1.0"
 
 # Names load on first use, so that `import trueband` and `trueband --help` cost next to nothing.
 _HOMES = {
-    "Calibrator": "trueband.online.live",
-    "InputError": "trueband.errors",
-    "calibrate": "trueband.online.frames",
+    "Calibrator": "trueband.api.live",
+    "InputError": "trueband.support.errors",
+    "calibrate": "trueband.api.frames",
     "calibrate_hub": "trueband.hub.frames",
     "check_method": "trueband.methods.contract",
     "dataset": "trueband.data.registry",
     "find_forecaster": "trueband.forecasters.registry",
     "forecaster": "trueband.forecasters.registry",
-    "intervals": "trueband.online.batch",
+    "intervals": "trueband.api.arrays",
     "method": "trueband.methods.registry",
-    "panel_scorecasts": "trueband.online.scorecaster",
+    "panel_scorecasts": "trueband.api.scorecasts",
     "score_hub": "trueband.hub.frames",
 }
 _PACKAGES = ("binned", "methods", "stack")

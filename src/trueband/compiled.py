@@ -1,7 +1,9 @@
 """How trueband uses numba: inlined parts, disk-cached entry points, and records with named fields."""
 
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cache
 from pickle import UnpicklingError
 from typing import Any, TypeVar
 
@@ -12,7 +14,7 @@ from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
-from trueband.sources import source_stamp
+from trueband.support.sources import source_stamp
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -95,3 +97,12 @@ def on_first_compile(notify: Callable[[], object]) -> Iterator[None]:
 
     with event.install_listener("numba:compile", Listener()):
         yield
+
+
+def compiling_announced() -> AbstractContextManager[None]:
+    return on_first_compile(_announce)
+
+
+@cache
+def _announce() -> None:
+    print("Compiling for this machine. This happens once, and later runs skip it.", file=sys.stderr)

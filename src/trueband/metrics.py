@@ -1,9 +1,10 @@
-"""How good intervals are: stateless functions of arrays.
+"""How good intervals are, and the rank that makes one valid: stateless functions of arrays.
 
 An unbounded end is infinite. An empty interval has both ends NaN: it is a miss, and has no width.
 """
 
 import math
+from fractions import Fraction
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -119,3 +120,12 @@ def summarize(
         "empty_share": float(np.mean(empty)),
         "interval_score": math.inf if math.isnan(score) else score,
     }
+
+
+def conformal_rank(rows: int, level: float) -> int:
+    """Which of `rows` scores, counted from 1 upward, a new score stays at or below with probability `level`.
+
+    This is ceil((rows + 1) level). A rank above `rows` means that no finite threshold is safe.
+    """
+    # The level is read as the decimal that was typed: in floats, 100 * 0.55 is above 55 and would round up.
+    return math.ceil((rows + 1) * Fraction(str(level)))

@@ -124,7 +124,7 @@ def test_a_bad_archive_is_refused_with_its_cause(run, saved, changed, message):
 
 
 def test_an_archive_that_unpacks_beyond_the_limit_is_refused(run, saved, monkeypatch):
-    monkeypatch.setattr("trueband.data.packing.MAX_UNPACKED", 1_000_000)
+    monkeypatch.setattr("trueband.data.files.compression.MAX_UNPACKED", 1_000_000)
     np.savez_compressed("net.npz", **saved._asdict() | {"logits": np.zeros((60_000, 20))})
     finished = run("net.npz")
     assert finished.code == 2 and "unpacks to more than" in finished.err

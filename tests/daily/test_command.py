@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
 import trueband as tb
-from trueband.data.options import ReadOptions
+from trueband.data.files.options import ReadOptions
 
 BAND = ["forecast-lo-90", "forecast-hi-90"]
 
@@ -21,7 +21,8 @@ def test_a_files_forecasts_get_the_batch_bounds_on_every_step_of_the_grid(run, t
     assert output.ds.tolist() == frame.ds.astype(str).tolist()
     lower, upper = tb.intervals(frame.y, frame.forecast, ahead=2, seasonal_period=7)
     assert_array_equal(output[BAND].T, [lower, upper])
-    assert f"coverage {frame.y.between(lower, upper).sum() / 258:.1%} of 258 outcomes" in run.said
+    hits = frame.y.between(lower, upper)[frame.y.notna() & np.isfinite(upper)]
+    assert f"coverage {hits.mean():.1%} of {len(hits)} outcomes" in run.said
 
 
 def test_without_forecasts_it_makes_its_own_and_ends_with_the_next_steps(run, table):
@@ -128,7 +129,6 @@ def test_a_doubtful_or_useless_file_is_refused_by_name(refusal, table):
     assert "'y' holds no number" in refusal(frame.assign(y=np.nan))
     assert "line 2 forecasts 2023-01-02 from the cutoff" in refusal(frame.assign(cutoff=frame.ds[100]))
     assert "Leave out --ahead" in refusal(frame.assign(cutoff=frame.ds), "--ahead", 2)
-    assert "cannot be called 'series'" in refusal(frame.rename(columns={"forecast": "series"}))
     assert "cannot be read" in refusal("absent.csv")
 
 
@@ -164,4 +164,4 @@ def test_a_column_that_may_hold_the_forecasts_is_pointed_out(run, table):
 
 def test_prophets_bounds_are_not_forecasts(run, table):
     frame = table(20).rename(columns={"forecast": "yhat"}).assign(yhat_lower=0.0, yhat_upper=99.0)
-    assert list(run(frame))[2:] == ["yhat", "yhat-lo-90", "yhat-hi-90"]
+    assert list(run(frame))[2:] == ["yhat", "yhat_lower", "yhat_upper", "yhat-lo-90", "yhat-hi-90"]

@@ -108,7 +108,7 @@ def test_a_full_disk_is_reported_and_loses_nothing(run, day, room):
 def test_a_calibrator_that_cannot_be_written_leaves_the_old_file(tmp_path):
     live = tb.Calibrator(method="P")
     live.save(tmp_path / "state.npz")
-    live.predict([0.0] * 500)
+    live.predict([step / 7 for step in range(50_000)])
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
     try:

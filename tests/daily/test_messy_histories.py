@@ -90,7 +90,7 @@ def test_autumns_second_two_oclock_never_overwrites_the_first(run, refusal, tabl
 
 
 def test_all_outcomes_and_only_tomorrows_forecast_each_day(run, table):
-    frame = table(130)
+    frame = table(130).assign(forecast=lambda rows: rows.forecast[20:])
     whole = run(frame)
     run(frame[:97], *STATE)
     for day in range(97, 112):

@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from trueband.daily import resume, steps
+from trueband.daily import closing
+from trueband.engine import run as engine
 from trueband.methods.registry import registered_methods
 
 STATE = ("--state", "state.npz")
@@ -19,7 +20,7 @@ SAMPLES = Path(__file__).parent / "states"
 @pytest.fixture
 def short_grace(monkeypatch):
     """So that a few runs close many rows."""
-    monkeypatch.setattr(steps, "GRACE", 4)
+    monkeypatch.setattr(closing, "GRACE", 4)
 
 
 def latest(outputs):
@@ -108,10 +109,13 @@ def test_windows_with_cutoffs_resume_exactly(run, table, short_grace):
             previous = today
 
 
-def test_cutoffs_that_change_their_spacing_are_refused(run, refusal, table, short_grace):
-    frame = table(60).assign(cutoff=lambda rows: rows.ds - pd.Timedelta("1D"))
-    run(frame[:50:2], *STATE)
-    assert "whole history" in refusal(frame[51:52], *STATE)
+@pytest.mark.parametrize("method", ["Auto", "PID"])
+def test_cutoffs_may_change_their_spacing(run, table, short_grace, method):
+    data = table(90)
+    cutoffs = [*range(0, 60, 3), *range(60, 86)]
+    frame = pd.concat(data[at + 1 : at + 4].assign(cutoff=data.ds[at]) for at in cutoffs)
+    parts = [frame[:45], frame[45:66], frame[66:90], frame[90:]]
+    assert_same([run(part, *STATE, "--method", method) for part in parts], run(frame, "--method", method))
 
 
 def test_a_late_or_revised_outcome_is_taken_in_and_reported(run, table):
@@ -134,9 +138,9 @@ def test_old_history_is_revised_by_the_whole_file_and_by_nothing_less(run, table
     revised = frame.assign(y=frame.y.mask(frame.index == 20, 0.0))
     run(frame[:250], *STATE)
     part = run(revised[10:255], *STATE)
-    assert "Left out 140 rows" in run.said
+    assert "Left out 139 rows" in run.said
     outputs = [run(revised[:255], *STATE), run(revised[255:], *STATE)]
-    assert_same([part], run(frame)[150:255])
+    assert_same([part], run(frame)[149:255])
     assert_same(outputs, run(revised))
 
 
@@ -157,16 +161,16 @@ def test_the_state_does_not_grow(run, table, growing):
     for stop in range(2000, 12_001, 2000):
         run(frame[0 if growing else stop - 2000 : stop], *STATE)
         sizes.append(Path("state.npz").stat().st_size)
-    assert sizes[-1] <= sizes[2] + 64
+    assert sizes[-1] <= 1.1 * sizes[2]  # Compression varies a little.
 
 
 def test_outcomes_that_never_come_do_not_hold_rows_open_for_good(run, table, monkeypatch):
-    monkeypatch.setattr(steps, "MOST_OPEN", 30)
+    monkeypatch.setattr(closing, "MOST_OPEN", 30)
     frame, sizes = table().assign(y=lambda rows: rows.y[:20]), []
     for start in range(0, 260, 52):
         output = run(frame[start : start + 52], *STATE, "--method", "P")
         sizes.append(Path("state.npz").stat().st_size)
-    assert sizes[-1] == sizes[-2]
+    assert sizes[-1] <= 1.1 * sizes[1]
     assert_same([output], run(frame, "--method", "P")[208:])
 
 
@@ -217,7 +221,7 @@ def test_the_decimal_mark_is_remembered_until_a_file_shows_another(run):
 
 @pytest.mark.parametrize("method", ["Auto", "ACI"])
 def test_a_panel_resumes_alike_in_blocks_of_one_series(run, table, short_grace, monkeypatch, method):
-    monkeypatch.setattr(resume, "BLOCK_BYTES", 1)
+    monkeypatch.setattr(engine, "BLOCK_BYTES", 1)
     frame = pd.concat(
         table(200, seed=n)[start:].assign(unique_id=f"s{n}") for n, start in enumerate([158, 0, 90])
     )

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 from trueband.data.contract import conform
-from trueband.data.grid import extend, seasonal_period
-from trueband.data.placing import place
-from trueband.data.wording import Origin
-from trueband.errors import InputError
+from trueband.data.time.grid import extend, seasonal_period
+from trueband.data.time.placement import place
+from trueband.support.errors import InputError
+from trueband.support.messages import Origin
 
 FREQS = [
     "1s",

@@ -9,10 +9,10 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from trueband.data import packing
+from trueband.data.files import compression as packing
+from trueband.data.files.table import read_table
 from trueband.data.series import ReadOptions, read_series
-from trueband.data.table import read_table
-from trueband.errors import InputError
+from trueband.support.errors import InputError
 
 ROWS = "2024-01-01,1.5\n2024-01-02,2.5\n2024-01-03,4\n"
 CLEAN = "date,y\n" + ROWS

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from trueband.data.table import read_table
-from trueband.errors import InputError
+from trueband.data.files.table import read_table
+from trueband.support.errors import InputError
 
 NAN = np.nan
 

@@ -11,15 +11,15 @@ import pyarrow.parquet as pq
 import pytest
 
 from trueband import InputError
-from trueband.data import packing
-from trueband.data.table import read_table
+from trueband.data.files import compression as packing
+from trueband.data.files.table import read_table
 
 LONG = "x" * 100_000
 DELTA = {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}
 
 PROGRAM = """
 import pathlib, pyarrow, trueband
-from trueband.data.table import read_table
+from trueband.data.files.table import read_table
 for path in pathlib.Path().iterdir():
     try:
         read_table(path)

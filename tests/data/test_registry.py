@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from trueband.data.downloads import DOWNLOADS, fetch
-from trueband.data.grid import seasonal_period
 from trueband.data.registry import MissingData, dataset_names, find_dataset, load_datasets
 from trueband.data.synthetic import synthetic_scores
-from trueband.errors import InputError
+from trueband.data.time.grid import seasonal_period
+from trueband.support.errors import InputError
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from trueband.data.series import ReadOptions, read_series
-from trueband.errors import InputError
+from trueband.support.errors import InputError
 
 DAYS = ["2024-01-01", "2024-01-02", "2024-01-03"]
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from trueband.data.series import ReadOptions, read_series
-from trueband.errors import InputError
+from trueband.support.errors import InputError
 
 
 def table(times, header="date"):

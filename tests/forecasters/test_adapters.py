@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import trueband as tb
-from trueband import libraries
 from trueband.forecasters.pretrained import interpolation
+from trueband.support import libraries
 
 Y = 50 + np.random.default_rng(0).normal(size=60).cumsum()
 SEASONAL = 105 + np.tile([9.0, -4, 0, 3, -8], 12) + np.random.default_rng(1).normal(0, 0.5, 60)

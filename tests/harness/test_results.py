@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from trueband.errors import InputError
 from trueband.harness.results import read_result, write_result
+from trueband.support.errors import InputError
 
 SAMPLE = Path(__file__).with_name("sample_format_1.pkl")
 

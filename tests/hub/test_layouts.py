@@ -127,7 +127,7 @@ FAULTS = {
     "no column 'location'": lambda f, t: (f, t[::2].drop(columns="location")),
     "needs location '06' on 2022-01-22": lambda f, t: (f, t.assign(location="x" + t["location"])),
     "no rows": lambda f, t: (f[:0], t),
-    "Polars DataFrame": lambda f, t: (f, "truth.csv"),
+    "Polars frame": lambda f, t: (f, "truth.csv"),
 }
 
 

@@ -7,7 +7,6 @@ import pytest
 
 import trueband as tb
 from trueband.methods.builtin.auto import Auto
-from trueband.methods.stream import Stream
 
 
 def noise(*shape, seed=0):
@@ -110,14 +109,14 @@ def test_sparse_counts_get_bounded_intervals_that_are_never_empty(rate):
 @pytest.mark.parametrize("sides", [(1,), (-1,), (1, -1)])
 @pytest.mark.parametrize("overshoot", [1e-9, 1.0, 1e12])
 def test_an_adversary_cannot_break_the_bound(ahead, sides, overshoot):
-    stream, misses = Stream(Auto(alpha=0.05, ahead=ahead, sides=2), 1), {1: 0, -1: 0}
+    live, misses = tb.Calibrator(ahead=ahead), {1: 0, -1: 0}
     for step in range(5000):
-        (lower,), (upper,) = stream.advance([0, 1], [0.0], [np.nan])
+        lower, upper = live.predict(0.0)
         ends = {side: end for side, end in ((1, upper), (-1, -lower)) if side in sides and end < 1e295}
         y = 0.0
         for side, end in ends.items():
             y = side * (end + overshoot * (1 + abs(end)))
-        stream.tickets["outcome"][0, step % stream.tickets.shape[1]] = y
+        live.update(min(max(y, -1e308), 1e308))
         misses[1] += y > upper
         misses[-1] += y < lower
         assert not np.isnan([lower, upper]).any()

@@ -1,11 +1,12 @@
 """Faults that tools of this kind have shipped, tried on every built-in method."""
 
+import copy
+
 import numpy as np
 import pytest
 
 import trueband as tb
 from trueband.methods.registry import find_method, registered_methods
-from trueband.methods.stream import Stream
 
 NAMES = [entry.name for entry in registered_methods() if entry.builtin]
 every_method = pytest.mark.parametrize("method", NAMES)
@@ -48,11 +49,13 @@ def test_any_split_into_chunks_gives_the_same_bounds(method, seed):
     forecast = random.normal(size=900).cumsum()
     y = np.where(random.random(900) < 0.05, np.nan, forecast + random.standard_t(3, 900))
     forecast[random.random(900) < 0.02] = np.nan
-    kernel = find_method(method).kernel.configure(alpha=0.05, sides=2, ahead=1 + 3 * seed, seasonal_period=5)
-    whole, stream = Stream(kernel, 1).advance([0, 900], forecast, y), Stream(kernel, 1)
-    chunks = np.split(np.arange(900), np.sort(np.r_[1, 2, random.integers(0, 900, 25)]))
-    pieces = [stream.advance([0, len(rows)], forecast[rows], y[rows]) for rows in chunks]
-    np.testing.assert_array_equal(np.concatenate(pieces, axis=1), whole)
+    settings = {"method": method, "ahead": 1 + 3 * seed, "seasonal_period": 5}
+    live, bounds, cuts = tb.Calibrator(**settings), [], {1, 2, *random.integers(0, 900, 8)}
+    for step in range(900):
+        live = copy.deepcopy(live) if step in cuts else live
+        bounds.append(live.predict(forecast[step]))
+        live.update(y[step])
+    np.testing.assert_array_equal(np.transpose(bounds), tb.intervals(y, forecast, **settings))
 
 
 @every_method

@@ -3,13 +3,13 @@ import pytest
 from matplotlib.colors import to_rgb
 from matplotlib.image import imread
 
-from trueband.errors import InputError
 from trueband.report.bands import Banded, draw_bands
 from trueband.report.colours import MISS
 from trueband.report.online.comparison import Comparison, comparison_figure, comparison_table, comparisons
 from trueband.report.paper.scales import number_scale, time_scale, value_range
 from trueband.report.paper.sheet import paper_style
 from trueband.report.track import Track
+from trueband.support.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error")
 

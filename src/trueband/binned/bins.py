@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trueband.binned.inputs import as_finite, as_vector
-from trueband.errors import InputError
+from trueband.support.errors import InputError
 
 # The least and greatest label that can occur. None leaves that side open.
 Support = tuple[float | None, float | None]

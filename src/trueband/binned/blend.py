@@ -15,7 +15,7 @@ from trueband.binned.choice import Choice
 from trueband.binned.logits import Logits
 from trueband.binned.softmax import Softmax
 from trueband.binned.tuning import BLENDED_SHARES, tune_ends, tune_softmax
-from trueband.conformal import conformal_rank
+from trueband.metrics import conformal_rank
 
 # On fewer rows than these, tuning the temperature or the ends adds more noise than it removes.
 _FEWEST_FOR_TEMPERATURE, _FEWEST_FOR_ENDS = 20, 100

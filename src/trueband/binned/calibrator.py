@@ -17,9 +17,8 @@ from trueband.binned.inputs import as_levels
 from trueband.binned.logits import Logits
 from trueband.binned.temperature import calibrate_temperature
 from trueband.binned.window import Window
-from trueband.conformal import conformal_rank
-from trueband.errors import InputError, unknown
-from trueband.metrics import covered, interval_score, widths
+from trueband.metrics import conformal_rank, covered, interval_score, widths
+from trueband.support.errors import InputError, unknown
 
 # Each is given only the levels that its rows can bound.
 ALGORITHMS: dict[str, Callable[[Logits, np.ndarray, Bins, Sequence[float]], list[Choice]]] = {

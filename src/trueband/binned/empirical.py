@@ -9,7 +9,7 @@ from trueband.binned.bins import Bins
 from trueband.binned.choice import Choice
 from trueband.binned.logits import Logits
 from trueband.binned.window import Window, covering_tails
-from trueband.conformal import conformal_rank
+from trueband.metrics import conformal_rank
 
 
 def calibrate_mass(

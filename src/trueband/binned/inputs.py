@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trueband.errors import InputError
+from trueband.support.errors import InputError
 
 
 def as_numbers(values: ArrayLike, name: str) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trueband.binned.inputs import as_numbers
-from trueband.errors import InputError
+from trueband.support.errors import InputError
 
 # A block should stay in the processor's cache, yet have enough rows to be worth a NumPy call for each bin.
 _BLOCK_CELLS, _FEWEST_BLOCK_ROWS = 100_000, 256

@@ -12,7 +12,7 @@ from trueband.binned.choice import Choice
 from trueband.binned.empirical import calibrate_mass
 from trueband.binned.logits import Logits
 from trueband.binned.window import Window, covering_tails
-from trueband.conformal import conformal_rank
+from trueband.metrics import conformal_rank
 
 _SCANNED_ROWS = 1000
 _COPIED_ROWS = 4000  # At most so many rows of logits are copied at a time.

@@ -13,7 +13,7 @@ from trueband.cli.fetch import fetch
 from trueband.cli.init import init
 from trueband.cli.plot import plot
 from trueband.cli.run import run
-from trueband.errors import InputError
+from trueband.support.errors import InputError
 
 COLLECT_AFTER = 50_000  # New objects. Python's default is 700 or 2,000.
 
@@ -53,3 +53,5 @@ def main(arguments: list[str] | None = None) -> None:
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except MemoryError:
+        sys.exit("error: this needs more memory than is free. Split the series over several files.")

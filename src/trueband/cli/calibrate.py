@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from trueband.errors import InputError
+from trueband.support.errors import InputError
 
 
 def _option(metavar: str, help: str, *names: str) -> Any:
@@ -21,13 +21,33 @@ def calibrate(
     out: Annotated[Path, _option("FILE", "Where to write the bands: .csv, .tsv or .parquet.")],
     y: Annotated[str | None, _option("COL", "The column of outcomes.", "--y")] = None,
     time: Annotated[str | None, _option("COL", "The time column, or several with commas.", "--time")] = None,
-    id: Annotated[str | None, _option("COL", "The column that tells series apart.", "--id")] = None,
+    id: Annotated[
+        str | None, _option("COL", "The column that tells series apart, or several with commas.", "--id")
+    ] = None,
     forecast: Annotated[
         str | None,
         _option("COL", "The column of forecasts, several with commas, or `none` to have them made."),
     ] = None,
     level: Annotated[
         list[str] | None, _option("PERCENT", "The coverage to keep, or several with commas. Default: 90.")
+    ] = None,
+    quantiles: Annotated[str | None, _option("SHARES", "Quantiles to add, such as 0.5,0.98.")] = None,
+    history: Annotated[
+        Path | None, _option("FILE", "Earlier outcomes, in columns of the same names.")
+    ] = None,
+    covariates: Annotated[str | None, _option("COLS", "Columns that were known at the cutoff.")] = None,
+    cumulative: Annotated[
+        bool | None, typer.Option("--cumulative", help="Running totals from each cutoff.", show_default=False)
+    ] = None,
+    aggregates: Annotated[
+        list[str] | None,
+        _option(
+            "COLS", "Add sums that keep these id columns, or `none` for the grand total. May be repeated."
+        ),
+    ] = None,
+    pool: Annotated[
+        str | None,
+        _option("COL", "One pool of series for each value, or `none`. Default: one pool.", "--pool"),
     ] = None,
     ahead: Annotated[int | None, _option("N", "How many steps ahead the forecasts are. Default: 1.")] = None,
     state: Annotated[
@@ -73,12 +93,12 @@ def calibrate(
 
     from dataclasses import fields
 
-    from trueband.compiling import compiling_announced
+    from trueband.api.request import Request
+    from trueband.compiled import compiling_announced
     from trueband.daily.hub import calibrate_hub_file, refuse_other_options
-    from trueband.daily.job import calibrate_file
-    from trueband.data.options import ReadOptions
+    from trueband.daily.job import Files, Shape, calibrate_file
+    from trueband.data.files.options import ReadOptions
     from trueband.methods.registry import DEFAULT
-    from trueband.online.levels import Bands
 
     options = ReadOptions(**{field.name: given[field.name] for field in fields(ReadOptions)})
     if truth:
@@ -88,9 +108,13 @@ def calibrate(
         return
     levels = [_value(word.removesuffix("%")) for text in level or ["90"] for word in text.split(",")]
     timing: dict[str, Any] = {"ahead": ahead, "seasonal_period": seasonal_period}
-    bands = Bands.of(levels, (lower, upper), method or DEFAULT, **_settings(settings or [], given), **timing)
+    shares = quantiles and [_value(word) for word in quantiles.split(",")]
+    own = _settings(settings or [], given) | timing
+    request = Request.of_levels(levels, shares or None, (lower, upper), method or DEFAULT, **own)
+    known = [name.strip() for name in covariates.split(",")] if covariates else []
+    shape = Shape(known, pool, bool(cumulative), aggregates or [])
     with compiling_announced():
-        print("\n".join(calibrate_file(file, out, options, bands, state, plot)))
+        print("\n".join(calibrate_file(Files(file, out, history, state, plot), options, request, shape)))
 
 
 def _value(text: str) -> Any:

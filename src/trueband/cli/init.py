@@ -7,15 +7,15 @@ from typing import Annotated
 
 import typer
 
-from trueband.errors import InputError
+from trueband.support.errors import InputError
 
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder, or one that you already use.")],
 ) -> None:
     """Write a small workspace that runs as it is. Files that exist are kept."""
-    from trueband.atomic import atomic_path
     from trueband.starter import starter_files
+    from trueband.support.atomic import atomic_path
 
     files = {folder / name: contents for name, contents in starter_files().items()}
     for parent in (parent for path in files for parent in path.parents):

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from trueband.errors import InputError
+from trueband.support.errors import InputError
 
 HOME = Path("results")
 

@@ -9,16 +9,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trueband.daily.output import _PARQUET, check_paths, check_table_path, write_table
+from trueband.daily.writing import PARQUET, check_paths, check_table_path, write_table
+from trueband.data.files.categories import days, distinct
+from trueband.data.files.options import ReadOptions
+from trueband.data.files.table import Table, read_table
 from trueband.data.hub import END, LEVEL, MADE, Forecasts, required
 from trueband.data.hub_truth import Outcomes, read_hub
-from trueband.data.labels import days, distinct
-from trueband.data.options import ReadOptions
-from trueband.data.table import Table, read_table
-from trueband.data.wording import quoted
-from trueband.errors import InputError
 from trueband.hub.scores import mean_scores, score_forecasts
 from trueband.hub.tracker import recalibrate
+from trueband.support.errors import InputError
+from trueband.support.messages import quoted
 
 _FILES = ("file", "truth", "out")
 _READING = ("missing", "date_format", "decimal", "separator", "encoding", "sheet", "repeats")
@@ -42,7 +42,7 @@ def calibrate_hub_file(file: Path, truth: Path, out: Path, options: ReadOptions)
     forecasts, outcomes = read_hub(output, read_table(truth, options))
     issued = recalibrate(forecasts, outcomes)
     columns = _rewritten(output, forecasts.rows, issued)
-    if out.suffix.lower() in _PARQUET:
+    if out.suffix.lower() in PARQUET:
         columns |= _typed(replace(output, cells=pa.table(columns)))
     write_table(pa.table(columns), out)
     changed = np.count_nonzero(issued != forecasts.values)

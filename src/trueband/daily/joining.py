@@ -1,29 +1,93 @@
 """Making one day's file agree with the earlier ones: the same names for series, and the same clock."""
 
 import re
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from trueband.data.clocks import DAY, Fixed
-from trueband.data.columns import appearance
-from trueband.data.placing import fit_times, label
-from trueband.data.times import keeps_to_wall_clock
-from trueband.data.wording import Origin, option, quoted
+from trueband.daily.reading import Name, Source, without_repeats
+from trueband.daily.state import TIMES, State
+from trueband.data.files.columns import appearance
+from trueband.data.files.options import ReadOptions
+from trueband.data.files.times import keeps_to_wall_clock
+from trueband.data.time.clocks import DAY, Fixed
+from trueband.data.time.placement import fit_times, label
+from trueband.support.messages import Origin, option, quoted
+
+Key = tuple[str, str]  # A table, and `ds` or `cutoff`.
 
 
-def match_series(known: list[str], given: list[str], origin: Origin) -> tuple[np.ndarray, list[str]]:
+class Joined(NamedTuple):
+    """The state's rows and then the file's, which have their `line` in its table. Likewise the history."""
+
+    rows: pd.DataFrame
+    history: pd.DataFrame | None
+    held: int  # How many of the rows are the state's,
+    held_history: int  # and how many of the history's.
+    names: list[Name]
+    origin: Origin
+
+
+def join(state: State, source: Source, history: Source | None, options: ReadOptions) -> Joined:
+    origin = source.table.origin
+    codes, names = match_series(state.names, source.names, origin)
+    tables = {"held": state.rows, "held history": state.history}
+    tables["new"] = source.rows.assign(series=codes[source.rows["series"]], line=np.arange(len(source.rows)))
+    columns = {("new", name): pair for name, pair in source.times.items()}
+    if history:
+        codes = match_series(names, history.names, history.table.origin)[0]
+        if (codes >= len(names)).all():
+            raise history.table.origin.error(f"none of its series is in {origin.name}. Compare their names.")
+        tables["new history"] = history.rows.assign(series=codes[history.rows["series"]])
+        columns["new history", "ds"] = history.times["ds"]
+    given = {part: rows for part, rows in tables.items() if rows is not None and len(rows)}
+    for part in given.keys() & {"held", "held history"}:
+        columns |= {
+            (part, name): (pd.Index(given[part][name]), None) for name in TIMES if name in given[part]
+        }
+    series = np.concatenate([given[part]["series"] for part, name in columns if name == "ds"])
+    for (part, name), times in on_one_clock(columns, series, options.timezone, origin).items():
+        given[part] = given[part].assign(**{name: times.as_unit("us") if times.dtype.kind == "M" else times})
+
+    new, held = given["new"], len(given.get("held", ()))
+    if "fold" in new:
+        new["cutoff"] = new["ds"].mask(new["fold"] >= 0)
+    if held and source.localized and getattr(new["ds"].dtype, "tz", None):
+        settle_repeated_hour(new, given["held"], list(source.reading.columns), origin)
+    if "cutoff" not in new:
+        given["new"], origin = without_repeats(new, options, origin)
+    if history:
+        past = without_repeats(given["new history"], options, history.table.origin)[0]
+        given["new history"] = past[past["series"] < len(names)]
+
+    def number(row: int) -> Any:
+        return origin.number(row - held) if row >= held else "of an earlier run"
+
+    rows, past = (
+        pd.concat(parts, ignore_index=True)
+        if (parts := [given[each] for each in pair if each in given])
+        else None
+        for pair in (("held", "new"), ("held history", "new history"))
+    )
+    return Joined(rows, past, held, len(given.get("held history", ())), names, replace(origin, number=number))
+
+
+def match_series(known: list[Name], given: list[Name], origin: Origin) -> tuple[np.ndarray, list[Name]]:
     """Each given name's place among all the names, and those names: the known ones, and then the new."""
-    places = {appearance(name): place for place, name in enumerate(known)}
+    places = {tuple(map(appearance, name)): place for place, name in enumerate(known)}
     places |= {name: place for place, name in enumerate(known)}
-    codes = np.array([places.get(name, places.get(appearance(name), -1)) for name in given])
+    codes = np.array([places.get(name, places.get(tuple(map(appearance, name)), -1)) for name in given])
     new = [name for name, code in zip(given, codes, strict=True) if code < 0]
-    absent = {_as_retyped(known[place]): known[place] for place in np.setdiff1d(range(len(known)), codes)}
+    absent = [known[place] for place in np.setdiff1d(np.arange(len(known) * bool(new)), codes)]
+    twins = {tuple(map(_as_retyped, name)): name for name in absent}
     for name in new:
-        if twin := absent.get(_as_retyped(name)):
+        if twin := twins.get(tuple(map(_as_retyped, name))):
             raise origin.error(
-                f"the series {quoted(name)} is new, but earlier runs had {quoted(twin)}. If they are the "
-                "same, spell it as before. If they are two series, give a row of each in this file."
+                f"the series {quoted(', '.join(name))} is new, but the other files had "
+                f"{quoted(', '.join(twin))}. If they are the same, spell them alike. If they are two series, "
+                "give a row of each in this file."
             )
     codes[codes < 0] = len(known) + np.arange(len(new))
     return codes, [*known, *new]
@@ -37,22 +101,17 @@ def _as_retyped(name: str) -> str:
 
 
 def on_one_clock(
-    read: dict[str, tuple[pd.Index, pd.DatetimeIndex | None]],
+    columns: dict[Key, tuple[pd.Index, pd.DatetimeIndex | None]],
     series: np.ndarray,
-    earlier: pd.DataFrame | None,
     zone: str | None,
     origin: Origin,
-) -> tuple[dict[str, pd.Index], pd.DataFrame | None]:
-    """The file's times and cutoffs, and the earlier rows, all as instants or all as a wall clock shows them.
+) -> dict[Key, pd.Index]:
+    """Times and cutoffs from several tables, all as instants or all as a wall clock shows them.
 
-    `read` holds each column as `read_instants` gives it.
+    Each column is as `read_instants` gives it. `series` has a code for each time in the `ds` columns.
     """
-    columns = {("new", name): pair for name, pair in read.items()}
-    if earlier is not None:
-        columns |= {("old", name): (pd.Index(earlier[name]), None) for name in read if name in earlier}
-        series = np.append(series, series.max() + 1 + earlier["series"])
     if len({times.dtype.kind for times, _ in columns.values()}) > 1:
-        raise origin.error("the times, cutoffs and earlier runs must all have dates, or all step numbers.")
+        raise origin.error("the times, cutoffs and earlier rows must all have dates, or all step numbers.")
     zones = {getattr(times, "tz", None) for times, _ in columns.values()}
     chosen = {key: times for key, (times, _) in columns.items()}
     if len(zones) > 1 or any(wall is not None for _, wall in columns.values()):
@@ -60,20 +119,16 @@ def on_one_clock(
             key: times.tz_localize(None) if wall is None else wall for key, (times, wall) in columns.items()
         }
         if zone:
-            chosen = {key: _in_zone(times, zone) for key, times in chosen.items()}
-        elif _stays_on_wall_clock(_all_times(walls), None if None in zones else chosen, series, origin):
-            chosen = walls
-        else:
-            chosen = {key: times.tz_convert("UTC") for key, times in chosen.items()}
-    if earlier is not None:
-        chosen = {
-            key: times.as_unit("us") if times.dtype.kind == "M" else times for key, times in chosen.items()
-        }
-        earlier = earlier.assign(**{name: times for (age, name), times in chosen.items() if age == "old"})
-    return {name: chosen["new", name] for name in read}, earlier
+            return {key: _in_zone(times, zone) for key, times in chosen.items()}
+        if None in zones:
+            _check_wall_clock(_all_times(walls), series, origin)
+            return walls
+        chosen = {key: times.tz_convert("UTC") for key, times in chosen.items()}
+        return walls if keeps_to_wall_clock(_all_times(walls), _all_times(chosen), series) else chosen
+    return chosen
 
 
-def _all_times(columns: dict[tuple[str, str], pd.Index]) -> pd.Index:
+def _all_times(columns: dict[Key, pd.Index]) -> pd.Index:
     first, *others = (times for (_, name), times in columns.items() if name == "ds")
     return first.append(others)
 
@@ -84,20 +139,13 @@ def _in_zone(times: pd.DatetimeIndex, zone: str) -> pd.DatetimeIndex:
     return times.tz_localize(zone, ambiguous=np.ones(len(times), bool), nonexistent="shift_forward")
 
 
-def _stays_on_wall_clock(
-    wall: pd.Index, zoned: dict[tuple[str, str], pd.Index] | None, series: np.ndarray, origin: Origin
-) -> bool:
-    if zoned is not None:
-        # One series' old and new rows have different codes, so their join is judged without the codes.
-        instants = _all_times({key: times.tz_convert("UTC") for key, times in zoned.items()})
-        return keeps_to_wall_clock(wall, instants, series) or keeps_to_wall_clock(wall, instants, None)
+def _check_wall_clock(wall: pd.Index, series: np.ndarray, origin: Origin) -> None:
     grid = fit_times(wall, series).grid
     if grid.clock == Fixed() and grid.step <= DAY // 24:
         raise origin.error(
             "some of the times, here or in earlier runs, have an offset from UTC and some have none. "
             f"Set {option('timezone')} to the zone of those that have none."
         )
-    return True
 
 
 def settle_repeated_hour(new: pd.DataFrame, old: pd.DataFrame, values: list[str], origin: Origin) -> None:

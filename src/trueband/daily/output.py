@@ -1,88 +1,100 @@
-"""Writing a table as CSV or Parquet, with every digit of its numbers and its identifiers as they came."""
+"""The rows and columns that a run of `trueband calibrate` writes."""
 
-import csv
-import io
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
-from trueband.atomic import atomic_path
-from trueband.errors import InputError
-from trueband.formulas import escaped
-
-_SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t"}
-_PARQUET = (".parquet", ".pq")
+from trueband.api.banding import Banded
+from trueband.api.request import band_name
+from trueband.daily.merging import Merged
+from trueband.daily.reading import Name, Source
+from trueband.data.files.cells import FORECAST_NAMES, key
+from trueband.table.roles import Roles, band_level
 
 
-def check_paths(inputs: dict[str, Path], outputs: dict[str, Path | None]) -> None:
-    """Refuse to write over an input or another output. The keys are what the user calls the files."""
-    seen = dict(inputs)
-    for role, path in outputs.items():
-        if path is None:
-            continue
-        if path.exists() and not path.is_file():
-            raise InputError(f"{role} is {path}, which is not a plain file. Give a file's name.")
-        for other, taken in seen.items():
-            if path.resolve() == taken.resolve() or (
-                path.exists() and taken.exists() and path.samefile(taken)
-            ):
-                raise InputError(f"{role} and {other} are both {path}. Give {role} a file of its own.")
-        seen[role] = path
+class Shown(NamedTuple):
+    """Rows to write: of the file's own series, or of one kind of sum."""
+
+    keys: pd.DataFrame  # `series`, `ds`, perhaps `cutoff`, and `line`: the row of the file's table, or -1.
+    banded: Banded
 
 
-def check_table_path(path: Path) -> None:
-    if path.suffix.lower() not in (*_SEPARATORS, *_PARQUET):
-        raise InputError(f"{path}: the output's name must end in .csv, .tsv or .parquet.")
+def shown_rows(merged: Merged, banded: list[Banded]) -> Iterator[Shown]:
+    """The file's own rows, and then each kind of sum at their cutoffs and times."""
+    table, rows, lines = merged.table, merged.shown, merged.lines
+    keys = merged.rows[merged.rows.columns.intersection(["series", "ds", "cutoff"])]
+    yield Shown(keys.take(rows).assign(line=lines), _taken(banded[0], rows))
+    shown = pd.MultiIndex.from_arrays([table.cutoffs()[rows], table.times()[rows]]) if banded[1:] else None
+    for sums in banded[1:]:
+        steps = pd.MultiIndex.from_arrays([table.cutoffs()[sums.rows], table.times()[sums.rows]])
+        own = np.flatnonzero(steps.isin(shown))
+        yield Shown(keys.take(np.asarray(sums.rows)[own]).assign(line=-1), _taken(sums, own))
 
 
-def write_table(table: pa.Table, path: Path, whole_days: bool = True) -> None:
-    """Without `whole_days`, a time is written in full even where all of them are midnights."""
-    with atomic_path(path) as scratch:
-        if path.suffix.lower() in _PARQUET:
-            from pyarrow import parquet
-
-            parquet.write_table(table, scratch)
-        else:
-            short = pa.table([_short(column, whole_days) for column in table.columns], table.column_names)
-            _write_text(short, scratch, _SEPARATORS[path.suffix.lower()])
+def _taken(banded: Banded, rows: np.ndarray) -> Banded:
+    forecasts, bands = ({name: each[rows] for name, each in part.items()} for part in banded[3:])
+    return banded._replace(y=banded.y[rows], forecasts=forecasts, bands=bands)
 
 
-def without_formulas(table: pa.Table, path: Path) -> pa.Table:
-    """The table, with its text made safe for a spreadsheet if `path` is a file that one would open."""
-    if path.suffix.lower() in _PARQUET:
-        return table
-
-    def safe(column: pa.ChunkedArray) -> pa.ChunkedArray:
-        if column.type not in (pa.string(), pa.large_string()):
-            return column
-        distinct = column.unique().drop_null()
-        return pa.array(map(escaped, distinct.to_pylist()), column.type).take(pc.index_in(column, distinct))
-
-    return pa.table(list(map(safe, table.columns)), list(map(escaped, table.column_names)))
-
-
-def _write_text(table: pa.Table, path: Path, separator: str) -> None:
-    # Arrow quotes either all text or none, headers too.
-    header = io.StringIO()
-    csv.writer(header, delimiter=separator, lineterminator="\n").writerow(table.column_names)
-    texts = (column for column in table.columns if column.type in (pa.string(), pa.large_string()))
-    special = any(pc.any(pc.match_substring_regex(text.unique(), '[,\t"\r\n]')).as_py() for text in texts)
-    style = pyarrow.csv.WriteOptions(
-        include_header=False, delimiter=separator, quoting_style="needed" if special else "none"
-    )
-    with path.open("wb") as file:
-        file.write(header.getvalue().encode())
-        pyarrow.csv.write_csv(table, file, style)
+def output_table(parts: list[Shown], source: Source, names: list[Name]) -> pa.Table:
+    """Ids, times, outcomes and forecasts under their usual names, the file's other columns, and the bands."""
+    own = [part for part in parts if part.banded.kept_ids is None]
+    tables = [
+        _columns(part, source, names)
+        for part in (*own, *(part for part in parts if part.banded.kept_ids is not None))
+    ]
+    table = pa.concat_tables(tables, promote_options="permissive")
+    order = np.concatenate([part.keys["line" if "cutoff" in part.keys else "series"] for part in own])
+    if (np.diff(order) < 0).any():
+        table = table.take(np.append(np.argsort(order, kind="stable"), np.arange(len(order), len(table))))
+    return table
 
 
-def _short(column: pa.ChunkedArray, whole_days: bool) -> pa.ChunkedArray:
-    """Times without the parts that are zero in all of them."""
-    if not pa.types.is_timestamp(column.type):
-        return column
-    moments = column.drop_null().to_numpy()
-    if whole_days and column.type.tz is None and (moments == moments.astype("M8[D]")).all():
-        return column.cast(pa.date32())
-    whole_seconds = (moments == moments.astype("M8[s]")).all()
-    return column.cast(pa.timestamp("s", column.type.tz)) if whole_seconds else column
+def forecast_name(roles: Roles, model: str) -> str:
+    """A lone forecast is called `forecast`, unless the file has Nixtla's layout or its quantiles."""
+    nixtla = [key(name) for name in (*roles.time, roles.y)] == ["ds", "y"] and key(
+        model
+    ) not in FORECAST_NAMES
+    keeps_name = len(roles.models) > 1 or nixtla or any(each.quantiles for each in roles.models)
+    return model if keeps_name else "forecast"
+
+
+def _columns(part: Shown, source: Source, names: list[Name]) -> pa.Table:
+    (keys, banded), roles, cells = part, source.reading.roles, source.table.cells
+    columns = {}
+    for place, name in enumerate(roles.id):
+        if banded.kept_ids is None or name in banded.kept_ids:
+            kind = getattr(cells[name].type, "value_type", cells[name].type)
+            ids = pa.array([each[place] for each in names], pa.string()).take(keys["series"].to_numpy())
+            columns[name if len(roles.id) > 1 else "unique_id"] = ids.cast(kind)
+    columns |= {name: pa.array(keys[name]) for name in ("ds", "cutoff") if name in keys}
+    numbers = {"y": banded.y}
+    bands: dict[str, np.ndarray] = {}
+    for model, forecast in banded.forecasts.items():
+        name = forecast_name(roles, model)
+        numbers |= {name: forecast} if not roles.models or model in source.table.columns else {}
+        bands |= {
+            band_name(name, *end): each
+            for column, each in banded.bands.items()
+            if (end := band_level(column, model))
+        }
+    columns |= {name: pa.array(values, from_pandas=True) for name, values in numbers.items()}
+    if roles.models and banded.kept_ids is None:
+        lines = pa.array(keys["line"].to_numpy(), mask=keys["line"].to_numpy() < 0)
+        used = [*roles.id, *roles.time, roles.cutoff, roles.y, *banded.forecasts, *columns]
+        for column in (name for name in cells.column_names if name not in used):
+            if respelt := _as_band(column, list(banded.forecasts), bands):
+                columns[respelt] = pa.nulls(len(keys))
+            else:
+                other = source.table.values(column) if source.table.is_text(column) else None
+                columns[column] = (cells[column] if other is None else pa.array(other)).take(lines)
+    return pa.table(columns | {name: pa.array(values, from_pandas=True) for name, values in bands.items()})
+
+
+def _as_band(column: str, models: Sequence[str], bands: dict[str, np.ndarray]) -> str | None:
+    """The new band that takes this column's place, if any."""
+    spelt = (band_name(model, *end) for model in models if (end := band_level(column, model)))
+    return next((name for name in spelt if name in bands), None)

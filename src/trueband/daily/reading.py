@@ -1,5 +1,6 @@
 """A file as rows of series, time, outcome and forecasts."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,111 +8,150 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from trueband.daily.joining import on_one_clock
-from trueband.data.cells import Kind, key
-from trueband.data.columns import forecast_column, id_column, read_ids, time_columns, y_column
-from trueband.data.evenly import spread
-from trueband.data.grid import to_moments
+from trueband.api.banding import label_codes
+from trueband.data.files.categories import groups
+from trueband.data.files.cells import Kind, key
+from trueband.data.files.columns import read_ids
+from trueband.data.files.options import DATE_ORDERS, ReadOptions
+from trueband.data.files.table import Table, read_table
+from trueband.data.files.times import read_instants, read_times
 from trueband.data.hub import is_hub
-from trueband.data.labels import groups
-from trueband.data.options import DATE_ORDERS, ReadOptions
-from trueband.data.placing import place
-from trueband.data.table import Table, read_table
-from trueband.data.times import read_instants, read_times
-from trueband.data.wording import Origin, option
-from trueband.errors import InputError
-from trueband.online.levels import could_be_forecast
+from trueband.data.time.grid import to_moments
+from trueband.data.time.placement import place
+from trueband.data.time.resampling import spread
+from trueband.support.errors import InputError
+from trueband.support.messages import Origin, option, quoted
+from trueband.table.roles import Roles, find_roles
+
+Name = tuple[str, ...]  # A series' name: its text in each id column.
+RETRACTED = np.inf  # Stands for a missing code, such as NA, until the stored value that it erases is gone.
 
 
 class Reading(NamedTuple):
     """How a file was read. A day's few rows may not show this, so the state remembers it."""
 
-    id: str | None
-    time: list[str]
-    cutoff: str | None
-    y: str
-    forecasts: list[str]
+    roles: Roles
+    labels: list[str]  # The covariates that hold text.
     date_order: str | None
-    decimal: Any = None
-    extremes: Any = None  # For each column of numbers, its two least and two greatest values so far.
+    decimal: Any
+    extremes: dict[str, list[float]]  # The two least and two greatest values of each column so far.
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The file's name for each column of numbers in the rows."""
+        own = [*(column for model in self.roles.models for column in model.columns), *self.roles.covariates]
+        return {"y": self.roles.y} | {f"value {place}": name for place, name in enumerate(own)}
 
 
 @dataclass(frozen=True)
 class Source:
-    """`rows` has `series` (a place in `ids`), `ds`, perhaps `cutoff`, and the columns in `values`."""
+    """`rows` has `series`, a place in `names`, and the columns of `reading`. The times stand apart, since
+    their clock is settled together with the state's."""
 
+    table: Table
     rows: pd.DataFrame
-    ids: list[str]
+    times: dict[str, tuple[pd.Index, pd.DatetimeIndex | None]]  # `ds`, perhaps `cutoff`. See `read_instants`.
+    names: list[Name]
     reading: Reading
-    names: list[str]  # What the output calls the forecasts.
-    origin: Origin
-    id_type: pa.DataType
-    spare: list[str]  # Columns of numbers that have no role.
-    earlier: pd.DataFrame | None = None  # The state's rows, on the same clock as these.
-    localized: bool = False  # The times had no offset, and were put in the zone that the user named.
-
-    @property
-    def values(self) -> list[str]:
-        return ["y", *(f"forecast {number}" for number in range(len(self.reading.forecasts)))]
+    localized: bool  # The times had no offset, and were put in the zone that the user named.
 
 
 def read_source(
-    path: Path, options: ReadOptions, before: Reading | None = None, earlier: pd.DataFrame | None = None
+    path: Path, options: ReadOptions, covariates: Sequence[str], pool: str | None, before: Reading | None
 ) -> Source:
-    table = read_table(path, _with_defaults(options, before) if before else options)
+    table = _open(path, options, before)
     if is_hub(table):
         raise table.origin.error(
             "this is a forecast hub's model output. Give its outcomes with --truth FILE."
         )
-    decimal = options.decimal or table.shown_mark
-    if before and before.decimal and not decimal:
-        decimal = before.decimal
-        table = replace(table, options=replace(table.options, decimal=decimal))
-    id_name, cutoff = id_column(table), table.find("cutoff")
-    series, ids = read_ids(table, id_name) if id_name else (None, [""])
-    forecasts = _named_forecasts(table)
-    taken = [id_name, cutoff, *(forecasts or [])]
-    time = time_columns(table, taken)
-    y = y_column(table, [*taken, *time])
-    nixtla = [key(name) for name in (*time, y)] == ["ds", "y"]
-    others = (name for name in table.columns if forecasts is None and name not in (*taken, *time, y))
-    spare = [name for name in others if table.kinds[name] is Kind.NUMBER and could_be_forecast(name)]
-    forecasts = forecasts or (spare if nixtla else [])
-    if cutoff and not (forecasts and time):
+    ids, forecasts = listed(table, options.id), listed(table, options.forecast)
+    if before:
+        ids, covariates = ids or before.roles.id, covariates or before.roles.covariates
+        forecasts = (
+            [model.point or model.name for model in before.roles.models] if forecasts is None else forecasts
+        )
+    roles = find_roles(table, ids, forecasts, covariates, others=[table.column(pool)] if pool else [])
+    if (roles.cutoff or roles.fold) and not (roles.models and roles.time):
         raise table.origin.error(f"a file with cutoffs needs {option('time')} and {option('forecast')}.")
+    labels = [name for name in roles.covariates if table.kinds[name] in (Kind.TEXT, Kind.DATE, Kind.CLOCK)]
+    if before and model_names(before.roles) == model_names(roles):  # Its quantiles may be absent for a day.
+        roles, labels = roles._replace(models=before.roles.models), before.labels
+    return _source(table, roles, labels, before)
 
-    series = np.zeros(len(table.cells), np.int64) if series is None else series
-    read = {"ds": read_instants(table, time, _sequences(table, series, cutoff))}
-    times = read["ds"][0] if read["ds"][1] is None else read["ds"][1]
-    order = _date_order(table, time, times) or (before.date_order if before else None)
-    if cutoff:
-        same_order = replace(table, options=replace(options, date_format=table.options.date_format or order))
-        read["cutoff"] = read_instants(same_order, [cutoff], _sequences(table, series, time[0]))
-    columns, earlier = on_one_clock(read, series, earlier, options.timezone, table.origin)
-    columns = {"series": series, **columns}
-    source = Source(
-        pd.DataFrame(columns),
-        ids,
-        Reading(id_name, time, cutoff, y, forecasts, order, decimal),
-        forecasts if _keeps_names(forecasts, nixtla) else ["forecast"],
-        table.origin,
-        table.cells[id_name].type if id_name else pa.string(),
-        [] if forecasts else spare,
-        earlier,
-        bool(options.timezone and time) and not _has_offsets(table, time),
+
+def read_history(path: Path, options: ReadOptions, like: Reading) -> Source:
+    """Earlier outcomes, in columns that are named as those of the forecasts' file."""
+    table = _open(path, replace(options, sheet=None), like)
+    roles = find_roles(table, like.roles.id, forecasts=[])
+    if len(roles.id) != len(like.roles.id):
+        raise table.origin.error(
+            f"it has several series, in {quoted(roles.id[0])}, but the forecasts have one."
+        )
+    return _source(table, roles._replace(cutoff=None, fold=None), [], like._replace(extremes={}))
+
+
+def model_names(roles: Roles) -> list[str]:
+    return [model.name.removesuffix("-median") for model in roles.models]
+
+
+def listed(table: Table, text: str | None) -> list[str] | None:
+    """The columns that an option names: one, several with commas between them, or `none`."""
+    if text is None or table.find(text):
+        return text and [text]  # type: ignore[return-value]
+    return [] if key(text) == "none" else [name.strip() for name in text.split(",")]
+
+
+def _open(path: Path, options: ReadOptions, before: Reading | None) -> Table:
+    if before:
+        time, y = options.time or ",".join(before.roles.time), options.y or before.roles.y
+        options = replace(options, time=time, y=y, date_format=options.date_format or before.date_order)
+    table = read_table(path, options)
+    decimal: Any = options.decimal or table.shown_mark or (before.decimal if before else None)
+    return replace(table, options=replace(options, decimal=decimal))
+
+
+def _source(table: Table, roles: Roles, labels: list[str], before: Reading | None) -> Source:
+    ids = [read_ids(table, column) for column in roles.id]
+    series = ids[0][0] if len(ids) == 1 else groups(len(table.cells), [codes for codes, _ in ids])
+    firsts = np.zeros(series.max() + 1, np.int64)
+    firsts[series] = np.arange(len(series))
+    names = [tuple(texts[codes[row]] for codes, texts in ids) for row in firsts]
+
+    times = {"ds": read_instants(table, roles.time, _sequences(table, series, roles.cutoff or roles.fold))}
+    wall = times["ds"][0] if times["ds"][1] is None else times["ds"][1]
+    order = _date_order(table, roles.time, wall) or (before.date_order if before else None)
+    if roles.cutoff:
+        options = replace(table.options, date_format=table.options.date_format or order)
+        sequences = _sequences(table, series, roles.time[0])
+        times["cutoff"] = read_instants(replace(table, options=options), [roles.cutoff], sequences)
+
+    reading = Reading(roles, labels, order, table.options.decimal, dict(before.extremes if before else {}))
+    rows = pd.DataFrame(
+        {"series": series} | {name: _values(table, reading, name) for name in reading.columns}
     )
-    extremes = {}
-    for role, column in zip(source.values, [y, *forecasts], strict=True):
-        seen = [*((before and before.extremes) or {}).get(role, ())]
-        seen += _extremes(earlier[role].to_numpy()) if earlier is not None and role in earlier else []
-        source.rows[role] = numbers = table.numbers(column, seen)
-        if earlier is not None:
-            source.rows[f"retracts {role}"] = 1.0 * (np.isnan(numbers) & table.is_filled(column))
-        extremes[role] = _extremes(np.append(numbers, seen))
-    source = replace(source, reading=source.reading._replace(extremes=extremes))
-    return source if cutoff else _without_repeats(source, options)
+    if roles.fold:
+        rows["fold"] = pd.factorize(table.text(roles.fold).to_pandas())[0]
+    localized = bool(table.options.timezone and roles.time) and not _has_offsets(table, roles.time)
+    return Source(table, rows, times, names, reading, localized)
+
+
+def _values(table: Table, reading: Reading, name: str) -> np.ndarray:
+    """One of the reading's columns. Its extremes are brought up to date."""
+    column, roles = reading.columns[name], reading.roles
+    if column in reading.labels:
+        return label_codes(table.text(column).to_pandas())
+    if not table.find(column) and column not in (model.point for model in roles.models):
+        return np.full(len(table.cells), np.nan)
+    column = table.column(column)
+    if any(column in model.quantiles for model in roles.models):  # A band may be unbounded.
+        codes = (*table.options.missing, "inf", "-inf")
+        return replace(table, options=replace(table.options, missing=codes)).numbers(column)
+    numbers = table.numbers(column, reading.extremes.get(name, ()))
+    reading.extremes[name] = extremes(np.append(numbers, reading.extremes.get(name, ())))
+    if (missing := np.isnan(numbers)).any():
+        numbers[missing & table.is_filled(column)] = RETRACTED
+    return numbers
 
 
 def _sequences(table: Table, series: np.ndarray, other: str | None) -> np.ndarray:
@@ -128,38 +168,13 @@ def _has_offsets(table: Table, time: list[str]) -> bool:
     return False
 
 
-def _extremes(numbers: np.ndarray) -> list[float]:
+def extremes(numbers: np.ndarray) -> list[float]:
     ends = []
     for _ in range(2):
         if not np.isnan(numbers).all():
             ends += [float(np.nanmin(numbers)), float(np.nanmax(numbers))]
             numbers = numbers[(numbers > ends[-2]) & (numbers < ends[-1])]
     return ends
-
-
-def _with_defaults(options: ReadOptions, before: Reading) -> ReadOptions:
-    return replace(
-        options,
-        id=options.id or before.id,
-        time=options.time or ",".join(before.time),
-        y=options.y or before.y,
-        forecast=options.forecast or ",".join(before.forecasts) or "none",
-        date_format=options.date_format or before.date_order,
-    )
-
-
-def _named_forecasts(table: Table) -> list[str] | None:
-    stated = table.options.forecast
-    if stated and not table.find(stated):
-        names = [] if key(stated) == "none" else stated.split(",")
-        return list(dict.fromkeys(table.column(name.strip()) for name in names))
-    return [found] if (found := forecast_column(table)) else None
-
-
-def _keeps_names(forecasts: list[str], nixtla: bool) -> bool:
-    if len(forecasts) == 1:
-        return nixtla and key(forecasts[0]) not in ("forecast", "forecasts")
-    return bool(forecasts)
 
 
 def _date_order(table: Table, columns: list[str], times: pd.Index) -> str | None:
@@ -178,33 +193,28 @@ def _date_order(table: Table, columns: list[str], times: pd.Index) -> str | None
     return agreeing[0] if len(agreeing) == 1 else None
 
 
-def grid_times(rows: pd.DataFrame, freq: str | None) -> pd.Index:
+def grid_times(rows: pd.DataFrame, freq: object) -> pd.Index:
     """What places the rows: their times or, with `freq: rows`, the times' ranks."""
     if freq != "rows":
         return pd.Index(rows["ds"])
     return pd.Index(rows["ds"].groupby(rows["series"]).rank("dense").to_numpy(np.int64))
 
 
-def _without_repeats(source: Source, options: ReadOptions) -> Source:
-    """Rows that share a step are combined as the options say, or refused."""
-    rows, freq = source.rows, None if options.freq == "rows" else options.freq
-    if not freq and not _repeats(rows["series"].to_numpy(), to_moments(pd.Index(rows["ds"]), local=False)):
-        return source
-    placed = place(grid_times(rows, options.freq), rows["series"], freq, source.origin)
-    if not _repeats(rows["series"].to_numpy()[placed.order], placed.positions):
-        return source
-    parts = []
-    for series, part in enumerate(
-        spread(rows.drop(columns="series"), placed, options.repeats, source.origin)
-    ):
-        given = part["ds"].notna()
-        parts.append(
-            part.assign(series=series, ds=part["ds"] if options.freq == "rows" else part.index)[given]
-        )
-    combined = pd.concat(parts, ignore_index=True)[rows.columns]
-    return replace(
-        source, rows=combined, origin=Origin(source.origin.name, "combined row", lambda row: row + 1)
-    )
+def without_repeats(rows: pd.DataFrame, options: ReadOptions, origin: Origin) -> tuple[pd.DataFrame, Origin]:
+    """Rows that share a step are combined as the options say, or refused. `line` is then lost."""
+    freq, series = None if options.freq == "rows" else options.freq, rows["series"].to_numpy()
+    if not freq and not _repeats(series, to_moments(pd.Index(rows["ds"]), local=False)):
+        return rows, origin
+    placed = place(grid_times(rows, options.freq), series, freq, origin)
+    if not _repeats(series[placed.order], placed.positions):
+        return rows, origin
+    parts = spread(rows.replace(RETRACTED, np.nan), placed, options.repeats, origin)
+    parts = [
+        part.assign(series=code, ds=part["ds"] if options.freq == "rows" else part.index)[part["ds"].notna()]
+        for code, part in zip(np.unique(series), parts, strict=True)
+    ]
+    combined = pd.concat(parts, ignore_index=True).assign(line=-1)
+    return combined, Origin(origin.name, "combined row", lambda row: row + 1)
 
 
 def _repeats(series: np.ndarray, times: np.ndarray) -> bool:

@@ -1,10 +1,10 @@
-"""What one run leaves for the next: each lane's latest rows, and the methods' state just before them.
+"""What one run leaves for the next: the latest rows, and the methods' state just before them.
 
 The latest rows are open: a run works through them again, so an outcome may come late or be revised. The rows
-before them are closed, and live on only in the methods' state. A lane's last closed row stays as its anchor.
+before them are closed, and live on only in the methods' state.
 """
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,67 +12,77 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from trueband.daily.joining import match_series, settle_repeated_hour
-from trueband.daily.reading import Reading, Source
-from trueband.data.clocks import Fixed, Months, Weekdays
-from trueband.data.grid import Grid, to_moments
-from trueband.errors import InputError
-from trueband.online.saved import Arrays, open_state, write_state
+from trueband.daily.reading import Name, Reading, extremes, model_names
+from trueband.data.time.grid import Grid, to_moments
+from trueband.engine.checkpoint import Checkpoint, Saved
+from trueband.engine.saving import DAILY, open_state, write_state
+from trueband.support.errors import InputError
+from trueband.table.roles import Model, Roles
 
-_KIND = "`trueband calibrate`"
-_CLOCKS = {clock.__name__: clock for clock in (Fixed, Months, Weekdays)}
-_TIMES = ("ds", "cutoff")
-_STYLE = ("date_order", "decimal", "extremes")  # How a file is written may change from day to day.
-
-# An anchor's columns, which are 0 in other rows: its lane's stride; the steps of the grid since the lane
-# began; how many closed rows had an outcome and a forecast; and the lane's place in the saved arrays.
-ANCHOR = ("stride", "span", "scored", "slot")
+TIMES = ("ds", "cutoff")
 
 
 @dataclass(frozen=True)
 class State:
-    settings: dict[str, Any]
+    settings: dict[str, Any]  # As they were asked for.
+    method: dict[str, Any]  # The method's own, with its defaults as they then were.
     reading: Reading | None = None
-    ids: list[str] = field(default_factory=list)
-    rows: pd.DataFrame | None = None
+    names: list[Name] = field(default_factory=list)
+    pools: list[str] = field(default_factory=list)  # Each series' value in the column that names its pool.
+    rows: pd.DataFrame | None = None  # `series`, the times, `step`, and the reading's columns.
+    history: pd.DataFrame | None = None  # The open outcomes that no row holds.
+    # For each series, how many values have closed in each of the reading's columns.
+    closed_counts: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.int64))
     grid: Grid | None = None  # Set for good when the first row closes. Until then, each run finds it anew.
-    streams: Arrays = field(default_factory=dict)
+    closed: dict[str, Checkpoint] = field(default_factory=dict)
+    # Where many rows are open, also the state after them all, so that a plain next day need not redo them.
+    latest: dict[str, Checkpoint] = field(default_factory=dict)
 
     def save(self, path: Path) -> None:
-        assert self.rows is not None
-        times = pd.Index(self.rows["ds"])
-        dated = isinstance(times, pd.DatetimeIndex)
-        grid = self.grid and {**asdict(self.grid), "counts": type(self.grid.clock).__name__}
-        header = {
-            "settings": self.settings,
-            "reading": self.reading and self.reading._asdict(),
-            "ids": self.ids,
-            "grid": grid,
+        assert self.rows is not None and self.reading is not None
+        dated = self.rows["ds"].dtype.kind == "M"
+        header = {name: getattr(self, name) for name in ("settings", "method", "names", "pools")} | {
+            "reading": self.reading._asdict() | {"roles": self.reading.roles._replace(spare=[])._asdict()},
+            "grid": self.grid and {**asdict(self.grid), "counts": type(self.grid.clock).__name__},
             "dated": dated,
-            "zone": pa.array(times[:1]).type.tz if dated else None,
-            "columns": list(self.rows),
+            "zone": pa.array(self.rows["ds"][:0]).type.tz if dated else None,
         }
-        rows = {
-            f"rows.{name}": to_moments(pd.Index(column), local=False) if name in _TIMES else column.to_numpy()
-            for name, column in self.rows.items()
-        }
-        write_state(path, _KIND, header, rows | self.streams)
+        arrays = {"closed_counts": self.closed_counts}
+        for part, rows in (("rows", self.rows), ("history", self.history)):
+            for name, column in rows.items() if rows is not None and len(rows) else ():
+                is_time = name in TIMES
+                arrays[f"{part}.{name}"] = (
+                    to_moments(pd.Index(column), False) if is_time else column.to_numpy()
+                )
+        checkpoints = {f"closed {name}": each for name, each in self.closed.items()}
+        checkpoints |= {f"latest {name}": each for name, each in self.latest.items()}
+        write_state(path, DAILY, Saved(header, arrays, checkpoints))
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        with open_state(path, _KIND) as (header, arrays):
-            rows = pd.DataFrame({name: arrays.pop(f"rows.{name}") for name in header["columns"]})
-            for name in rows.columns.intersection(_TIMES) if header["dated"] else ():
-                times = pd.DatetimeIndex(rows[name].to_numpy().view("M8[us]"))
-                rows[name] = times.tz_localize("UTC").tz_convert(header["zone"]) if header["zone"] else times
-            if grid := header["grid"]:
-                grid = Grid(_CLOCKS[grid["counts"]](**grid["clock"]), grid["step"], grid["local"])
-            return cls(header["settings"], Reading(**header["reading"]), header["ids"], rows, grid, arrays)
+        with open_state(path, DAILY) as (header, arrays, checkpoints):
+            rows, history = (_frame(_prefixed(arrays, part), header) for part in ("rows.", "history."))
+            roles = header["reading"]["roles"]
+            roles = Roles(**roles | {"models": [Model(*model) for model in roles["models"]]})
+            reading = Reading(**header["reading"] | {"roles": roles})
+            for name in reading.columns.keys() - reading.extremes.keys():
+                reading.extremes[name] = extremes(rows[name].to_numpy())
+            return cls(
+                header["settings"],
+                header["method"],
+                reading,
+                list(map(tuple, header["names"])),
+                header["pools"],
+                rows,
+                history,
+                arrays["closed_counts"],
+                header["grid"] and Grid.from_description(header["grid"]),
+                *(_prefixed(checkpoints, part) for part in ("closed ", "latest ")),
+            )
 
     def require(self, settings: dict[str, Any], reading: Reading, path: Path) -> None:
         """Refuse to go on with other settings or other columns."""
-        was = self.settings | _roles(self.reading or reading)
-        now = settings | _roles(reading)
+        was, now = self.settings | _roles(self.reading or reading), settings | _roles(reading)
         for name in was | now:
             if was.get(name) != now.get(name):
                 raise InputError(
@@ -80,24 +90,21 @@ class State:
                     "Keep to the same settings, or start another state file."
                 )
 
-    def joined(self, source: Source) -> Source:
-        """The source after the held rows. `given` marks its own rows, and `held y` is y as it was."""
-        new = source.rows.assign(given=True, **{"held y": np.nan}, **dict.fromkeys(ANCHOR, 0))
-        if self.rows is None:
-            return replace(source, rows=new)
-        assert source.earlier is not None
-        old, origin = source.earlier.assign(given=False, **{"held y": self.rows["y"]}), source.origin
-        codes, ids = match_series(self.ids, source.ids, origin)
-        new["series"] = codes[new["series"]]
-        if source.localized and getattr(new["ds"].dtype, "tz", None):
-            settle_repeated_hour(new, old, source.values, origin)
-
-        def number(row: int) -> Any:
-            return origin.number(row - len(old)) if row >= len(old) else "of an earlier run"
-
-        rows = pd.concat([old, new], ignore_index=True)
-        return replace(source, rows=rows, ids=ids, origin=replace(origin, number=number))
-
 
 def _roles(reading: Reading) -> dict[str, Any]:
-    return {f"the {role} column": name for role, name in reading._asdict().items() if role not in _STYLE}
+    roles = reading.roles._asdict() | {"forecast": model_names(reading.roles)}
+    return {
+        f"the {role} column": roles[role]
+        for role in ("id", "time", "cutoff", "fold", "y", "forecast", "covariates")
+    }
+
+
+def _prefixed(named: dict[str, Any], prefix: str) -> dict[str, Any]:
+    return {name.removeprefix(prefix): each for name, each in named.items() if name.startswith(prefix)}
+
+
+def _frame(columns: dict[str, Any], header: dict[str, Any]) -> pd.DataFrame:
+    for name in columns.keys() & TIMES if header["dated"] else ():
+        times = pd.DatetimeIndex(columns[name].view("M8[us]"))
+        columns[name] = times.tz_localize("UTC").tz_convert(header["zone"]) if header["zone"] else times
+    return pd.DataFrame(columns, copy=False)

@@ -7,72 +7,102 @@ import numpy as np
 import pandas as pd
 
 from trueband import metrics
-from trueband.daily.banding import Banded
-from trueband.daily.reading import Source
-from trueband.daily.steps import GRACE
-from trueband.data.wording import names, quoted
-from trueband.online.levels import band_name
-from trueband.online.scores import Pair
+from trueband.api.request import Request, band_name
+from trueband.daily.closing import GRACE
+from trueband.daily.merging import Merged
+from trueband.daily.output import Shown, forecast_name
+from trueband.daily.reading import Name
+from trueband.support.messages import names, quoted
+from trueband.table.roles import Roles
 
 
-def describe(source: Source, banded: Banded, levels: tuple[float, ...]) -> Iterator[str]:
-    reading, table = source.reading, banded.table
-    made = (
-        f"forecasts from {names(reading.forecasts)}" if reading.forecasts else "forecasts by the Theta method"
-    )
-    yield f"Outcomes from {quoted(reading.y)}, {made}."
-    if source.spare:
-        yield f"Not used: {names(source.spare)}. If one holds your forecasts, name it with --forecast."
-    for name in source.names:
-        scored = table[table["y"].notna() & table[name].notna()]
-        for level in levels if len(scored) else ():
-            lower, upper = _band(scored, name, level)
-            coverage, widths = (
-                metrics.covered(scored["y"].to_numpy(), lower, upper).mean(),
-                metrics.widths(lower, upper),
-            )
-            unbounded = np.count_nonzero(np.isinf(widths))
-            yield (
-                f"{quoted(name)} at {level:.12g}%: coverage {coverage:.1%} of {len(scored):,} outcomes, "
-                f"median width {metrics.width_quantiles(widths, 0.5):.4g}"
-                + (f", {unbounded:,} unbounded." if unbounded else ".")
-            )
-    if banded.late:
+def arrivals(state: Path, before: list[Name], after: list[Name]) -> list[str]:
+    """A mistyped path or name starts afresh, so whatever is new is announced."""
+    if not before:
+        return [f"Started a new state in {state}."]
+    new = [", ".join(name) for name in after[len(before) :]]
+    return [f"New series: {names(new)}."] if new else []
+
+
+def describe(roles: Roles, parts: list[Shown], levels: tuple[float, ...]) -> Iterator[str]:
+    models = [model.name for model in roles.models]
+    made = f"forecasts from {names(models)}" if models else "forecasts by the Theta method"
+    yield f"Outcomes from {quoted(roles.y)}, {made}."
+    if roles.spare:
+        yield f"Not used: {names(roles.spare)}. If one holds your forecasts, name it with --forecast."
+    own = [part.banded for part in parts if part.banded.kept_ids is None]
+    y = np.concatenate([part.y for part in own])
+    for model in own[0].forecasts:
+        made_here = ~np.isnan(np.concatenate([part.forecasts[model] for part in own]))
+        for level in levels:
+            ends = (band_name(model, end, level) for end in ("lo", "hi"))
+            lower, upper = (np.concatenate([part.bands[end] for part in own])[made_here] for end in ends)
+            if len(lower):
+                record = _record(y[made_here], lower, upper)
+                yield f"{quoted(forecast_name(roles, model))} at {level:.12g}%: {record}"
+
+
+def _record(y: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> str:
+    """An unbounded band covers anything, so it is left out of the coverage."""
+    widths = metrics.widths(lower, upper)
+    bounded = np.isfinite(widths) | np.isfinite(upper) & (lower == -np.inf).all()
+    if not bounded.any():
+        return (
+            "every band is unbounded, as too few outcomes were known at the cutoffs. Give earlier outcomes "
+            "with --history, or more backtest windows."
+        )
+    scored, unbounded = bounded & ~np.isnan(y), np.count_nonzero(~bounded)
+    hits = metrics.covered(y, lower, upper)[scored]
+    coverage = f"coverage {hits.mean():.1%} of {len(hits):,} outcomes" if len(hits) else "no outcome yet"
+    rest = f". {unbounded:,} more bands are unbounded, for want of earlier outcomes." if unbounded else "."
+    return f"{coverage}, median width {metrics.width_quantiles(widths[bounded], 0.5):.4g}{rest}"
+
+
+def notes(merged: Merged, request: Request, pool_column: str | None) -> Iterator[str]:
+    table, rule = merged.table, request.rule(request.alphas, request.joint)
+    if table.count > 1 and request.joint and rule.longest_round:
+        pools = 0 if table.pools is None else len(np.unique(table.pools))
+        by = (
+            f", by {quoted(pool_column)}"
+            if pool_column
+            else ", by the day or time at which their steps begin"
+        )
         yield (
-            f"Late or revised outcomes: {banded.late:,}. Later bands treat them as on time. "
+            f"Pooled {table.count:,} series" + (f" in {pools:,} pools{by}." if pools > 1 else ".")
+            if pools
+            else (f"Each of the {table.count:,} series was calibrated alone.")
+        )
+    if merged.late:
+        yield (
+            f"Late or revised outcomes: {merged.late:,}. Later bands treat them as on time. "
             "If outcomes are always this late, raise --ahead."
         )
-    if banded.closed:
+    if merged.left_out:
         yield (
-            f"Left out {banded.closed:,} rows that the state has closed: it takes changes to the last "
+            f"Left out {merged.left_out:,} rows that the state has closed: it takes changes to the last "
             f"{GRACE} steps only. To revise older ones, run on the whole history."
         )
 
 
-def arrivals(state: Path, before: list[str], after: list[str]) -> list[str]:
-    """A mistyped path or name starts afresh, so whatever is new is announced."""
-    if not before:
-        return [f"Started a new state in {state}."]
-    return [f"New series: {names(after[len(before) :])}."] if len(after) > len(before) else []
-
-
-def _band(table: pd.DataFrame, name: str, level: float) -> Pair:
-    return table[band_name(name, "lo", level)].to_numpy(), table[band_name(name, "hi", level)].to_numpy()
-
-
-def plot(path: Path, source: Source, banded: Banded, levels: tuple[float, ...]) -> None:
+def plot(path: Path, parts: list[Shown], series: list[Name], y: str, levels: tuple[float, ...]) -> None:
     """A panel for each series and forecast. Where a time has several forecasts, the latest is drawn."""
     from trueband.report import bands
 
-    table, panels = banded.table.dropna(subset="ds"), []
-    if "cutoff" in table:
-        table = table.sort_values(["series", "ds", "cutoff"]).drop_duplicates(["series", "ds"], keep="last")
-    for series, rows in table.groupby("series"):
-        times = rows["ds"].dt.tz_localize(None) if rows["ds"].dtype.kind == "M" else rows["ds"].astype(float)
-        for name in source.names:
-            title = ", ".join([banded.ids[series] or source.reading.y, *[name] * (len(source.names) > 1)])
-            drawn = {level: _band(rows, name, level) for level in levels}
-            panels.append(
-                bands.Banded(title, times.to_numpy(), rows["y"].to_numpy(), drawn, rows[name].to_numpy())
-            )
+    panels = []
+    for keys, banded in (part for part in parts if part.banded.kept_ids is None):
+        keys = keys.reset_index(drop=True).dropna(subset="ds")
+        keys = keys.sort_values(list(keys.columns.drop("line"))).drop_duplicates(
+            ["series", "ds"], keep="last"
+        )
+        for code, rows in keys.groupby("series"):
+            times, at = pd.Index(rows["ds"]), rows.index.to_numpy()
+            times = times.tz_localize(None) if times.dtype.kind == "M" else times.astype(float)
+            for model, forecast in banded.forecasts.items():
+                title = ", ".join([*(series[code] or [y]), *[model] * (len(banded.forecasts) > 1)])
+                ends = {
+                    level: [banded.bands[band_name(model, end, level)] for end in ("lo", "hi")]
+                    for level in levels
+                }
+                drawn = {level: (lower[at], upper[at]) for level, (lower, upper) in ends.items()}
+                panels.append(bands.Banded(title, times.to_numpy(), banded.y[at], drawn, forecast[at]))
     bands.draw_bands(path, panels)

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from trueband.data.options import ReadOptions
-from trueband.data.table import Table, read_table
-from trueband.data.times import read_times
-from trueband.data.wording import quoted
-from trueband.errors import InputError
+from trueband.data.files.options import ReadOptions
+from trueband.data.files.table import Table, read_table
+from trueband.data.files.times import read_times
+from trueband.support.errors import InputError
+from trueband.support.messages import quoted
 
 REFERENCE, ACCEPTED = 88101, 88502
 # Alaska, Hawaii, Puerto Rico, the Virgin Islands, Mexico and the Pacific territories.

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from trueband.data.cells import key
-from trueband.data.evenly import spread
-from trueband.data.options import Repeats
-from trueband.data.placing import Freq, place
-from trueband.data.wording import Origin, names, quoted
+from trueband.data.files.cells import key
+from trueband.data.files.options import Repeats
+from trueband.data.time.placement import Freq, place
+from trueband.data.time.resampling import spread
+from trueband.support.messages import Origin, names, quoted
 
 # These replace a built-in step. A cell is a number, or a sequence such as quantiles or (lower, upper).
 OVERRIDES = ("forecast", "forecasts", "scores", "scorecasts")

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from http.client import responses
 from pathlib import Path
 
-from trueband.atomic import atomic_path
 from trueband.data.registry import MissingData
-from trueband.errors import InputError, unknown
+from trueband.support.atomic import atomic_path
+from trueband.support.errors import InputError, unknown
 
 RETRY_PAUSES = (0.5, 1.0, 2.0)  # Seconds.
 

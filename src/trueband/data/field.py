@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from trueband.errors import InputError
+from trueband.support.errors import InputError
 
 SIDE_KM = 600.0
 MOST_ROWS = 10_000_000

@@ -7,8 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from trueband.data.cells import key
-from trueband.data.labels import (
+from trueband.data.files.categories import (
     days,
     distinct,
     even_step,
@@ -18,8 +17,9 @@ from trueband.data.labels import (
     subset,
     telling_apart,
 )
-from trueband.data.table import Table
-from trueband.data.wording import names, quoted
+from trueband.data.files.cells import key
+from trueband.data.files.table import Table
+from trueband.support.messages import names, quoted
 
 MAX_LEVELS = 1000
 

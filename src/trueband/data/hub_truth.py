@@ -7,11 +7,19 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from trueband.data.files.categories import (
+    days,
+    even_step,
+    first_present,
+    groups,
+    labels,
+    subset,
+    telling_apart,
+)
+from trueband.data.files.options import Repeats
+from trueband.data.files.table import Table
 from trueband.data.hub import END, KIND, LEVEL, MADE, TASKS, Forecasts, read_forecasts, required
-from trueband.data.labels import days, even_step, first_present, groups, labels, subset, telling_apart
-from trueband.data.options import Repeats
-from trueband.data.table import Table
-from trueband.data.wording import names, quoted
+from trueband.support.messages import names, quoted
 
 _VALUE = ("observation", "oracle_value", "value")
 _DATE = (*END, "date")

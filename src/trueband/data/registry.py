@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from trueband.data.options import Repeats
-from trueband.data.wording import Origin
-from trueband.errors import InputError, unknown
-from trueband.user_code import describe_fault, run_file
+from trueband.data.files.options import Repeats
+from trueband.support.errors import InputError, unknown
+from trueband.support.messages import Origin
+from trueband.support.user_code import describe_fault, run_file
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from trueband.data.columns import forecast_column, id_column, read_ids, time_columns, y_column
 from trueband.data.contract import override_cells
-from trueband.data.evenly import spread
-from trueband.data.options import ReadOptions as ReadOptions
-from trueband.data.placing import place, place_panel
-from trueband.data.table import Table, read_table
-from trueband.data.times import read_times
-from trueband.data.wording import quoted
+from trueband.data.files.columns import forecast_column, id_column, read_ids, time_columns, y_column
+from trueband.data.files.options import ReadOptions as ReadOptions
+from trueband.data.files.table import Table, read_table
+from trueband.data.files.times import read_times
+from trueband.data.time.placement import place, place_panel
+from trueband.data.time.resampling import spread
+from trueband.support.messages import quoted
 
 
 def read_series(path: str | Path, options: ReadOptions | None = None) -> dict[str, pd.DataFrame]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trueband.errors import InputError, unknown
+from trueband.support.errors import InputError, unknown
 
 MAX_LENGTH = 10_000_000
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from trueband.forecasters.contract import Forecaster, Request
-from trueband.sources import source_stamp
+from trueband.support.sources import source_stamp
 
 
 @dataclass

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trueband.arrays import as_floats
-from trueband.errors import InputError, unknown
-from trueband.sources import source_stamp
+from trueband.support.arrays import as_floats
+from trueband.support.errors import InputError, unknown
+from trueband.support.sources import source_stamp
 
 SHARED_SETTINGS = ("ahead", "refit_every", "log", "seasonal_period", "quantiles")
 

@@ -11,13 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from trueband.errors import InputError
 from trueband.forecasters.contract import Request
 from trueband.forecasters.darts_networks import likelihood_named, scaling
 from trueband.forecasters.statsmodels_adapter import from_each_history
 from trueband.forecasters.walk import Predict, Walked, from_last_fit
-from trueband.libraries import installed, keywords, missing_extra, required
-from trueband.names import spelled
+from trueband.support.errors import InputError, spelled
+from trueband.support.libraries import installed, keywords, missing_extra, required
 
 _SAMPLES = 500
 _PERIOD_ARGUMENTS = ("K", "season_length", "seasonal_periods", "seasonality_period")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from trueband.names import spelled
+from trueband.support.errors import spelled
 
 # Likelihoods by darts' own word for each. All others hold any real number.
 _POSITIVE = ("exponential", "gamma", "halfnormal", "lognormal", "weibull")

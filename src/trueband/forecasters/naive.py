@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from trueband.errors import InputError
 from trueband.forecasters.contract import Request
+from trueband.support.errors import InputError
 
 
 def naive(y: np.ndarray, request: Request) -> np.ndarray:

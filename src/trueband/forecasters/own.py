@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from trueband.errors import InputError
 from trueband.forecasters.contract import Request
 from trueband.forecasters.walk import NEVER, Predict, Walked
+from trueband.support.errors import InputError
 
 
 class OwnForecaster(Walked):

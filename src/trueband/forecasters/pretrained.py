@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from trueband.errors import InputError
 from trueband.forecasters.contract import Request
 from trueband.forecasters.walk import NEVER, Predict, Walked
-from trueband.libraries import required
+from trueband.support.errors import InputError
+from trueband.support.libraries import required
 
 REPOSITORY = "amazon/chronos-bolt-tiny"
 REVISION = "b2a474ce261ca45f27a2113e01fc731cf34f9095"

@@ -4,13 +4,13 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from trueband.errors import InputError, unknown
 from trueband.forecasters.builtin import BUILT_INS
 from trueband.forecasters.contract import Forecaster
 from trueband.forecasters.darts_adapter import DartsAdapter, Prophet, Transformer
 from trueband.forecasters.own import OwnForecaster
 from trueband.forecasters.pretrained import Chronos
 from trueband.forecasters.statsmodels_adapter import StatsmodelsAdapter
+from trueband.support.errors import InputError, unknown
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from trueband.errors import InputError
 from trueband.forecasters.contract import Request
 from trueband.forecasters.walk import Predict, Walked, from_last_fit
-from trueband.libraries import keywords
-from trueband.names import spelled
+from trueband.support.errors import InputError, spelled
+from trueband.support.libraries import keywords
 
 # Each model's module under statsmodels.tsa.
 _HOMES = {

@@ -10,9 +10,12 @@ the values less their season. The smoother with the least recent absolute error 
 is additive: at each point of the cycle, the mean excess of a value over the mean of the cycle that it ends.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from trueband.compiled import Record, compiled, fields, part
+from trueband.engine.rule import Extent, Row, Rule, Store
 from trueband.forecasters.contract import Request
 from trueband.forecasters.spikes import JUMPS, trust
 
@@ -161,3 +164,29 @@ def theta(y: np.ndarray, request: Request) -> np.ndarray:
     start_theta(models, period)
     _run(models, np.zeros(theta_memory(period)), y, request.ahead, request.refit_every, forecasts)
     return forecasts
+
+
+class ThetaState(NamedTuple):
+    models: np.ndarray
+    memories: np.ndarray
+
+
+class ThetaForecasts(Rule):
+    """The forecast of each row of a table, from the outcomes up to its cutoff. It resumes as methods do."""
+
+    State, name, width = ThetaState, "theta", 1
+
+    def build(self, extent: Extent) -> dict[str, Store | np.ndarray]:
+        memory = Store("series", float, (theta_memory(extent.table.period),))
+        return {"models": Store("series", THETA), "memories": memory}
+
+    def start(self, state: ThetaState, extent: Extent) -> None:
+        start_theta(state.models, extent.table.period)
+
+    @staticmethod
+    def record(state: ThetaState, series: int, step: int, y: float) -> None:
+        theta_observe(state.models[series], state.memories[series], step, y)
+
+    @staticmethod
+    def issue(state: ThetaState, row: Row, issued: np.ndarray) -> None:
+        issued[0] = theta_forecast(state.models[row.series], state.memories[row.series], row.step)

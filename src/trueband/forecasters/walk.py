@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from trueband.errors import InputError
 from trueband.forecasters.contract import Forecaster, Request
 from trueband.forecasters.naive import carry_forward
+from trueband.support.errors import InputError
 
 # Given histories, oldest first, and a horizon: a forecast for each, or a row of quantiles.
 Predict = Callable[[list[np.ndarray], int], np.ndarray]

@@ -10,8 +10,8 @@ import joblib
 import trueband
 from trueband.harness import plain
 from trueband.harness.jobs import Job, Outcome
-from trueband.libraries import installed
-from trueband.sources import source_stamp
+from trueband.support.libraries import installed
+from trueband.support.sources import source_stamp
 
 _LIBRARIES = ("numpy", "numba", "pandas", "scipy", "statsmodels", "scikit-learn", "lightgbm", "darts")
 

@@ -11,10 +11,10 @@ from typing import Any
 
 import joblib
 
-from trueband.errors import InputError
 from trueband.harness.display import warn
 from trueband.harness.pool import Pool
-from trueband.libraries import missing_extra
+from trueband.support.errors import InputError
+from trueband.support.libraries import missing_extra
 
 CONNECT_SECONDS = 3
 

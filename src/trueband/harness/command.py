@@ -5,7 +5,6 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from trueband.atomic import atomic_path
 from trueband.data.registry import MissingData
 from trueband.harness import display
 from trueband.harness.joint import joint_leaderboards
@@ -15,6 +14,7 @@ from trueband.harness.runner import Ended, Runner
 from trueband.harness.tasks import find_task
 from trueband.harness.workspace import JOINT_LEADERBOARD, workspace_path
 from trueband.methods.registry import load_methods
+from trueband.support.atomic import atomic_path
 
 FINE, RUN_FAILED, BAD_INPUT = 0, 1, 2
 

@@ -14,9 +14,8 @@ from pydantic import (
 )
 from pydantic.fields import FieldInfo
 
-from trueband.data.options import ReadOptions
-from trueband.errors import InputError
-from trueband.names import spelled
+from trueband.data.files.options import ReadOptions
+from trueband.support.errors import InputError, spelled
 
 Item = TypeVar("Item")
 

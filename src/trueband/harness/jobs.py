@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-from trueband.errors import InputError
-from trueband.user_code import describe_fault
+from trueband.support.errors import InputError
+from trueband.support.user_code import describe_fault
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ import cloudpickle
 import joblib
 
 from trueband.harness.jobs import Job, Outcome, attempt
-from trueband.user_code import MODULE_PREFIX
+from trueband.support.user_code import MODULE_PREFIX
 
 Batch = list[Job]
 Finished = Generator[tuple[Job, Outcome], None, None]

@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from trueband.atomic import atomic_path
-from trueband.errors import InputError
 from trueband.harness import plain
+from trueband.support.atomic import atomic_path
+from trueband.support.errors import InputError
 
 FORMAT = 1
 

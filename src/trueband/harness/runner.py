@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock
 
-from trueband.errors import InputError
 from trueband.harness.cache import Cache, job_key, versions
 from trueband.harness.jobs import Job, Outcome, Plan
 from trueband.harness.pool import Pool
 from trueband.harness.results import write_result
 from trueband.harness.tasks import find_task, read_config
 from trueband.harness.workspace import CACHE, RESULTS, Experiment
+from trueband.support.errors import InputError
 
 
 class Ended(NamedTuple):

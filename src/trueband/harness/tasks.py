@@ -5,12 +5,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, cast
 
-from trueband.errors import InputError
 from trueband.harness.config import Section
 from trueband.harness.jobs import Plan
 from trueband.harness.workspace import Experiment
 from trueband.harness.yamlfile import read_yaml
-from trueband.names import spelled
+from trueband.support.errors import InputError, spelled
 
 TASKS = {
     "online": "trueband.harness.online.task",

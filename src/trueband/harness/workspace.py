@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import trueband
-from trueband.errors import InputError
 from trueband.harness.results import result_paths
+from trueband.support.errors import InputError
 
 RESULTS = Path("results")
 CACHE = RESULTS / ".cache"

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from trueband.errors import InputError
+from trueband.support.errors import InputError
 
 MAX_BYTES = 200_000
 MAX_VALUES = 100_000

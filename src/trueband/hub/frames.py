@@ -5,15 +5,14 @@ from typing import Any, TypeVar
 import narwhals as nw
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
+from trueband.api.frames import as_table, wrapped
+from trueband.data.files.options import ReadOptions, Repeats
+from trueband.data.files.table import Table
 from trueband.data.hub_truth import read_hub
-from trueband.data.options import ReadOptions, Repeats
-from trueband.data.table import Table
-from trueband.data.wording import Origin
 from trueband.hub.scores import mean_scores, score_forecasts
 from trueband.hub.tracker import recalibrate
-from trueband.online.frames import wrapped
+from trueband.support.messages import Origin
 
 Frame = TypeVar("Frame")
 
@@ -52,16 +51,9 @@ def score_hub(forecasts: Any, truth: Any, *, repeats: Repeats | None = None) -> 
 
 
 def _table(frame: Any, name: str, repeats: Repeats | None = None) -> Table:
-    cells = pa.table({str(column.name): _cells(column) for column in wrapped(frame).iter_columns()})
-    if not len(cells):
+    table = as_table(
+        wrapped(frame).iter_columns(), Origin(name), ReadOptions(missing=("none",), repeats=repeats)
+    )
+    if not len(table.cells):
         raise Origin(name).error("there are no rows.")
-    return Table(cells, Origin(name), ReadOptions(missing=("none",), repeats=repeats))
-
-
-def _cells(column: nw.Series[Any]) -> pa.Array:
-    try:
-        cells = column.to_arrow()
-    except (pa.ArrowInvalid, pa.ArrowTypeError):  # Such as quantile levels among the names of categories.
-        cells = pa.array(column.to_pandas().astype("string"))
-    cells = cells.cast(cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells
-    return cells.cast(pa.large_string()) if pa.types.is_string_view(cells.type) else cells
+    return table

@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from trueband.compiled import Record, compiled, fields, part
+from trueband.data.files.categories import groups
 from trueband.data.hub import Forecasts
 from trueband.data.hub_truth import Outcomes
-from trueband.data.labels import groups
 
 OWN_STEP = 0.1
 POOL_STEP = 0.15  # Times the square root of the number of locations, up to 1, on their mean pull.

@@ -1,16 +1,20 @@
 """What a built-in method is: validated settings, a record of state, and four small compiled steps."""
 
 import math
-from typing import Annotated, Any, ClassVar, Self
+from collections.abc import Sequence
+from functools import cache
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from trueband.compiled import Record, fields, part
-from trueband.errors import InputError, unknown
-from trueband.sources import source_stamp
+from trueband.engine.loop import inlined
+from trueband.engine.rule import Extent, Row, Rule, Store
+from trueband.support.errors import InputError, unknown
+from trueband.support.sources import source_stamp
+from trueband.table.forecasts import KEYS_A_SERIES, MAX_AHEAD
 
-MAX_AHEAD = 10_000
 MAX_PERIOD = 100_000
 MAX_WINDOW = 10**9
 
@@ -91,6 +95,10 @@ class Kernel(BaseModel):
         """The most misses of one side that any sequence can cause, if the method promises a number."""
         return None
 
+    def rule(self, alphas: Sequence[float]) -> Rule:
+        """What the engine runs to get a lower and an upper bound at each of these miss rates of a side."""
+        return KernelRule(self, alphas)
+
     def start(self, states: np.ndarray) -> None:
         """Fill in whatever does not start at zero, for all series at once."""
 
@@ -112,6 +120,120 @@ class Kernel(BaseModel):
         self, state: Record, memory: np.ndarray, ticket: Record, side: int, score: float, miss: bool
     ) -> None:
         """Take in this side's score, and whether it exceeded the threshold that was issued for it."""
+
+
+class KernelState(NamedTuple):
+    states: np.ndarray  # [series, level]
+    memories: np.ndarray
+    tickets: np.ndarray
+    settings: np.ndarray  # [timing, level]
+    timings: np.ndarray  # Each series' place in `settings`, if there are several.
+    scorecasts: np.ndarray
+
+
+class KernelRule(Rule):
+    """A kernel on the engine, with a state of its own for each series, horizon and level.
+
+    Where cutoffs are s steps apart, horizon h is a sequence of every s-th step with a delay of ceil(h / s).
+    """
+
+    State = KernelState
+    by_horizon = True
+
+    def __init__(self, kernel: Kernel, alphas: Sequence[float]) -> None:
+        self.kernel, self.alphas, self.name, self.width = kernel, alphas, kernel.name, 2 * len(alphas)
+
+    def build(self, extent: Extent) -> dict[str, Store | np.ndarray]:
+        kind, levels = type(self.kernel), len(self.alphas)
+        kernels, timings = self._kernels(extent)
+        size = max(kernel.memory_size(extent.steps) for row in kernels for kernel in row)
+        settings = [[tuple(vars(kernel).values()) for kernel in row] for row in kernels]
+        return {
+            "states": Store("series", kind.state, (levels,)),
+            "memories": Store("series", float, (levels, size)),
+            "tickets": Store("row", kind.ticket, (levels,)),
+            "settings": np.array(settings, _settings_type(kind)),
+            "timings": timings,
+            "scorecasts": np.ascontiguousarray(extent.table.columns.get("scorecast", ()), float),
+        }
+
+    def start(self, state: KernelState, extent: Extent) -> None:
+        for timing, kernels in enumerate(self._kernels(extent)[0]):
+            series = state.timings == timing if len(state.timings) else slice(None)
+            for level, kernel in enumerate(kernels):
+                states = state.states[series, level]
+                kernel.start(states)
+                state.states[series, level] = states
+
+    def steps(self) -> tuple[Any, ...]:
+        return self.record, *_steps(type(self.kernel)), self.share
+
+    def _kernels(self, extent: Extent) -> tuple[list[list[Kernel]], np.ndarray]:
+        """The kernel at each level, for each delay and season that the table has, and each series' row."""
+        table, strides = extent.table, extent.strides
+        timings, places = [(table.ahead, table.period)], np.empty(0, np.int64)
+        if table.cutoff is not None and table.keys is not None and table.count:
+            delays = -(-(table.keys % KEYS_A_SERIES) // strides)
+            pairs = np.stack([delays, table.period // np.gcd(table.period, strides)])
+            codes = delays * (MAX_PERIOD + 1) + pairs[1]
+            _, firsts, places = np.unique(codes, return_index=True, return_inverse=True)
+            timings = pairs.T[firsts].tolist()
+        return [[self._timed(alpha, *timing) for alpha in self.alphas] for timing in timings], places
+
+    def _timed(self, alpha: float, ahead: int, period: int) -> Kernel:
+        kernel = self.kernel
+        if (alpha, ahead, period) == (kernel.alpha, kernel.ahead, kernel.seasonal_period):
+            return kernel
+        return kernel.model_copy(update={"alpha": alpha, "ahead": ahead, "seasonal_period": period})
+
+
+@cache
+def _settings_type(kind: type[Kernel]) -> np.dtype:
+    return fields(**{key: field.annotation for key, field in kind.model_fields.items()})
+
+
+@cache
+def _steps(kind: type[Kernel]) -> tuple[Any, Any]:
+    """The engine's `issue` and `learn`, made of this kernel's four steps."""
+    prepare, threshold, observe, update = map(inlined, (kind.prepare, kind.issue, kind.observe, kind.learn))
+
+    def issue(arrays: KernelState, row: Row, issued: np.ndarray) -> None:
+        series, slot, timing = _places(arrays, row)
+        for level in range(np.uintp(arrays.states.shape[1])):
+            method, ticket = arrays.settings[timing, level], arrays.tickets[series, slot, level]
+            state, memory = arrays.states[series, level], arrays.memories[series, level]
+            ticket.step = max(row.step, state.issued)  # Cutoffs may come closer together than at first.
+            state.issued = ticket.step + 1
+            ticket.forecast = row.forecast
+            ticket.scorecast = arrays.scorecasts[row.number] if len(arrays.scorecasts) else math.nan
+            ticket.threshold[UPPER] = ticket.threshold[LOWER] = math.inf
+            prepare(method, state, memory, ticket)
+            for side in range(1 + (method.sides > 1)):
+                ticket.threshold[side] = threshold(method, state, memory, ticket, side)
+            issued[np.uintp(2 * level)] = -add_outward(-row.forecast, ticket.threshold[LOWER])
+            issued[np.uintp(2 * level + 1)] = add_outward(row.forecast, ticket.threshold[UPPER])
+
+    def learn(arrays: KernelState, row: Row, issued: np.ndarray, y: float) -> None:
+        series, slot, timing = _places(arrays, row)
+        for level in range(np.uintp(arrays.states.shape[1])):
+            method, ticket = arrays.settings[timing, level], arrays.tickets[series, slot, level]
+            state, memory = arrays.states[series, level], arrays.memories[series, level]
+            ticket.outcome, state.settled, score = y, ticket.step + 1, y - row.forecast
+            state.arrived += 1
+            observe(method, state, memory, ticket, score)
+            for side in range(1 + (method.sides > 1)):
+                own = SIGN[side] * score
+                update(method, state, memory, ticket, side, own, own > ticket.threshold[side])
+
+    issue.__module__ = learn.__module__ = kind.__module__  # Its source is then part of the cache's stamp.
+    return issue, learn
+
+
+@part
+def _places(arrays: KernelState, row: Row) -> tuple[Any, Any, Any]:
+    """Unsigned, which spares numba its check for indices that count from the end."""
+    series = np.uintp(row.series)
+    return series, np.uintp(row.slot), np.uintp(arrays.timings[series] if len(arrays.timings) else 0)
 
 
 @part

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable
 from difflib import get_close_matches
 from typing import Any
 
-from trueband.errors import unknown
+from trueband.support.errors import unknown
 
 # A slip is at least this like its name. `windwo` is that like `window`, but `beta2` is less like `beta1`.
 _SLIP = 0.81

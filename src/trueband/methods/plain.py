@@ -2,14 +2,17 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from itertools import pairwise
+from math import gcd
 from typing import Any
 
 import numpy as np
 
-from trueband.arrays import as_floats
-from trueband.errors import InputError
+from trueband.engine.walk import Walk
 from trueband.methods.kernel import UPPER, Kernel
-from trueband.methods.stream import NO_SCORECASTS, Stream
+from trueband.support.arrays import as_floats
+from trueband.support.errors import InputError
+from trueband.table.forecasts import Forecasts
 
 PlainFunction = Callable[..., Any]
 
@@ -25,12 +28,14 @@ def plain_function(kind: type[Kernel], name: str, *order: str) -> PlainFunction:
         given = signature.bind(*arguments, **keywords).arguments
         given |= given.pop("context", {})
         scores = as_floats(given["scores"], "scores", dimensions=(1,))
-        stream = Stream(kind.configure(**{key: given.get(key) for key in kind.setting_names()}), 1)
-        if kind.traces:
-            stream.reserve(len(scores), pending=len(scores))  # No ticket is overwritten.
-        scorecasts = _scorecasts(given, len(scores)) if kind.reads_scorecasts else NO_SCORECASTS
-        _, thresholds = stream.advance(np.array([0, len(scores)]), np.zeros(len(scores)), scores, scorecasts)
-        traces = {trace: stream.tickets[trace][0, : len(scores), UPPER].copy() for trace in kind.traces}
+        kernel = kind.configure(**{key: given.get(key) for key in kind.setting_names()})
+        table = Forecasts.of_arrays(np.zeros(len(scores)), scores, kernel.ahead, kernel.seasonal_period)
+        if kind.reads_scorecasts:
+            table.columns["scorecast"] = _scorecasts(given, len(scores))
+        # With a slot for every step, no ticket is overwritten.
+        walk = Walk(kernel.rule([kernel.alpha]), table, slots=len(scores) if kind.traces else 1)
+        thresholds = walk.finish()[1]
+        traces = {name: walk.state.tickets[name][0, : len(scores), 0, UPPER].copy() for name in kind.traces}
         return {"method": kind.name, "q": thresholds, **traces}
 
     parameter, defaults = inspect.Parameter, {key: field.default for key, field in kind.model_fields.items()}
@@ -57,12 +62,39 @@ def _scorecasts(given: Mapping[str, Any], steps: int) -> np.ndarray:
     """This side's column of `data["scorecasts"]`, whose cells are numbers or (lower, upper) pairs."""
     data = given.get("data")
     if data is None or "scorecasts" not in data:
-        return NO_SCORECASTS
+        return np.empty(0)
     scorecasts = as_floats(list(data["scorecasts"]), "scorecasts", dimensions=(1, 2))
     if len(scorecasts) != steps:
         raise InputError(f"There are {len(scorecasts)} scorecasts for {steps} scores.")
     upper = given.get("upper")
     return scorecasts if scorecasts.ndim == 1 else scorecasts[:, -1 if upper is None or upper else 0]
+
+
+def run_plain(function: PlainFunction, table: Forecasts, alpha: float, **offered: Any) -> np.ndarray:
+    """A function's threshold for each row. It runs on each series and horizon, from its first forecast."""
+    table, order = table.by_horizon()
+    times, cutoffs, data = table.times(), table.cutoffs(), offered["data"]
+    thresholds = np.full(len(table.y), np.inf)
+    for start, stop in pairwise(table.edges):
+        if not len(made := np.flatnonzero(~np.isnan(table.forecast[start:stop]))):
+            continue
+        rows = slice(start + made[0], stop)
+        gaps = np.diff(times[rows])
+        stride = max(int(gaps[0]), 1) if table.cutoff is not None and len(gaps) else 1
+        steps = np.append(0, np.cumsum(np.maximum(gaps // stride, 1)))
+        ahead = -int((cutoffs[start] - times[start]) // stride)
+        scores = np.full(steps[-1] + 1, np.nan)
+        scores[steps] = table.y[rows] - table.forecast[rows]
+        if table.cutoff is not None:
+            # After cutoffs that come early, fewer scores have arrived than `ahead` lets the function see.
+            waiting = steps[np.searchsorted(times[rows], cutoffs[rows], "right")]
+            steps = np.minimum(steps, waiting + ahead - 1)
+        offered |= {"ahead": ahead, "data": data.iloc[made[0] :] if hasattr(data, "iloc") else data}
+        period = offered["seasonal_period"] and table.period // gcd(table.period, stride)
+        thresholds[rows] = call_plain(function, scores, alpha, **offered | {"seasonal_period": period})[steps]
+    placed = np.empty(len(thresholds))
+    placed[order] = thresholds
+    return placed
 
 
 def call_plain(function: PlainFunction, scores: np.ndarray, alpha: float, **offered: Any) -> np.ndarray:

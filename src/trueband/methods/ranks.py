@@ -15,7 +15,7 @@ import math
 import numpy as np
 
 from trueband.compiled import Record, fields, part, subroutine
-from trueband.vectors import count_less, load_at, prefetch, store_at
+from trueband.support.vectors import count_less, load_at, prefetch, store_at
 
 RANKS = fields(count=int, oldest=int, root=int, height=int, last_page=int, late_leaf=int, late_score=float)
 

@@ -11,12 +11,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from trueband.errors import InputError, unknown
 from trueband.methods.kernel import Kernel
 from trueband.methods.keywords import refuse_unread
 from trueband.methods.plain import PlainFunction
-from trueband.sources import source_stamp
-from trueband.user_code import run_file
+from trueband.support.errors import InputError, unknown
+from trueband.support.sources import source_stamp
+from trueband.support.user_code import run_file
 
 DEFAULT = "Auto"
 DEFAULT_RATE = 0.1
@@ -40,7 +40,7 @@ class Method:
     @property
     def stamp(self) -> str:
         """A digest of the code that the method's results depend on."""
-        engine = source_stamp("trueband.online.batch", *([self.kernel.__module__] if self.kernel else []))
+        engine = source_stamp("trueband.api.arrays", *([self.kernel.__module__] if self.kernel else []))
         return hashlib.sha256(engine.encode() + self.source).hexdigest()[:16]
 
     def offered(self) -> dict[str, Any]:

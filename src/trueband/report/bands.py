@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from trueband.errors import InputError
 from trueband.report.colours import MUTED, SERIES
 from trueband.report.paper import marks, scales
 from trueband.report.paper.panel import Panel
 from trueband.report.paper.sheet import BODY, FORMATS, TITLE, WIDTH, fitted, paper_style, save, write
 from trueband.report.track import Track
+from trueband.support.errors import InputError
 
 MOST_SERIES = 12
 _HEIGHT, _TITLES, _FOOT = 1.9, 0.62, 0.22  # inches

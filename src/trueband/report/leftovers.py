@@ -5,7 +5,7 @@ from collections.abc import Set
 from contextlib import suppress
 from pathlib import Path
 
-from trueband.atomic import atomic_path
+from trueband.support.atomic import atomic_path
 
 # The digest of the result that was last drawn, and then a line for each file that was drawn from it.
 RECORD = ".drawn"

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from importlib import import_module
 from typing import Protocol, cast
 
-from trueband.errors import unknown
 from trueband.report.parts import Exhibit, Record, Section
+from trueband.support.errors import unknown
 
 _MODULES = {
     "online": "trueband.report.online",

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trueband.errors import InputError
 from trueband.stack.covariates import Standard
 from trueband.stack.folds import Partition
 from trueband.stack.kriging import Kriging
 from trueband.stack.learners import Splits
 from trueband.stack.panel import Panel
 from trueband.stack.recipe import SEARCH, Recipe
+from trueband.support.errors import InputError
 
 SEARCH_FOLDS = 3
 

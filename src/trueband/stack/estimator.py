@@ -10,8 +10,6 @@ import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from trueband.arrays import as_floats
-from trueband.errors import InputError
 from trueband.stack.folds import SCHEMES, Scheme, refuse_idle_settings
 from trueband.stack.intervals import Calibration, clues, held_out_intervals, require_alpha
 from trueband.stack.learners import BUILT_IN, as_learners
@@ -20,6 +18,8 @@ from trueband.stack.recipe import PLAIN_SETTINGS, Recipe
 from trueband.stack.running import runner
 from trueband.stack.scores import model_scores, repeat_scores
 from trueband.stack.steps import complete, fit, on_one_thread, usable_rows
+from trueband.support.arrays import as_floats
+from trueband.support.errors import InputError
 
 
 class SpaceTimeStack(RegressorMixin, BaseEstimator):

@@ -11,8 +11,8 @@ import pandas as pd
 from scipy.spatial import KDTree
 from sklearn.model_selection import BaseCrossValidator
 
-from trueband.errors import InputError, unknown
 from trueband.stack.panel import Encoding, Panel, Roles
+from trueband.support.errors import InputError, unknown
 
 
 class Holds(NamedTuple):

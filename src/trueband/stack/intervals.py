@@ -4,11 +4,11 @@ from numbers import Real
 
 import numpy as np
 
-from trueband.conformal import conformal_rank
-from trueband.errors import InputError
+from trueband.metrics import conformal_rank
 from trueband.stack.base import Columns
 from trueband.stack.folds import Partition
 from trueband.stack.panel import Panel
+from trueband.support.errors import InputError
 
 
 def require_alpha(alpha: object) -> None:

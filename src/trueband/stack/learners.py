@@ -11,7 +11,7 @@ from scipy.stats import loguniform, randint, uniform
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from trueband.errors import InputError, unknown
+from trueband.support.errors import InputError, unknown
 
 Splits = list[tuple[np.ndarray, np.ndarray]]
 

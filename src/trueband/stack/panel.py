@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from trueband.arrays import as_floats
-from trueband.errors import InputError, unknown
+from trueband.support.arrays import as_floats
+from trueband.support.errors import InputError, unknown
 
 EARTH_KM = 6371.0088
 # A site's coordinates are often surveyed again, and then differ a little.

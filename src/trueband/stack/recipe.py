@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 
-from trueband.errors import InputError
 from trueband.stack.folds import Partition, Scheme, require_count
 from trueband.stack.learners import Learner
 from trueband.stack.panel import Panel
+from trueband.support.errors import InputError
 
 MOST_REPEATS = 1000
 MOST_FIELDS = 100

@@ -14,10 +14,10 @@ from rich.console import Console
 from rich.progress import track
 from sklearn.utils.validation import check_memory
 
-from trueband.sources import source_stamp
 from trueband.stack.panel import Panel
 from trueband.stack.recipe import Recipe
 from trueband.stack.steps import Step
+from trueband.support.sources import source_stamp
 
 _ROUNDS = {
     "base_fold": "Base learners",

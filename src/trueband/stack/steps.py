@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from trueband.errors import InputError
 from trueband.stack.base import BaseModel, Columns, base_fold, base_refit, side_by_side
 from trueband.stack.intervals import clues
 from trueband.stack.meta import Member, meta_member
 from trueband.stack.panel import Panel
 from trueband.stack.recipe import Recipe
+from trueband.support.errors import InputError
 
 MOST_REGIONS = 200
 

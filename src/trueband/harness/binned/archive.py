@@ -10,8 +10,8 @@ from numpy.lib.npyio import NpzFile
 
 from trueband.binned.bins import Bins
 from trueband.binned.logits import Logits
-from trueband.data.packing import unpacked_limit
-from trueband.errors import InputError
+from trueband.data.files.compression import unpacked_limit
+from trueband.support.errors import InputError
 
 _PARTS = ("", "val_", "validation_", "test_")
 _LABELS = ("labels", "real_labels", "y")

@@ -6,9 +6,8 @@ from pydantic import Field, field_validator, model_validator
 
 from trueband.binned.calibrator import ALGORITHMS
 from trueband.binned.inputs import as_levels
-from trueband.errors import InputError
 from trueband.harness.config import OneOrMore, Section, TableKeys
-from trueband.names import spelled
+from trueband.support.errors import InputError, spelled
 
 UNCALIBRATED = "uncalibrated"
 COMPARED = (UNCALIBRATED, *ALGORITHMS)

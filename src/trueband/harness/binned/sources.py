@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from trueband.binned.bins import Support
-from trueband.data.cells import Kind
-from trueband.data.table import Table, read_table
-from trueband.errors import InputError
+from trueband.data.files.cells import Kind
+from trueband.data.files.table import Table, read_table
 from trueband.harness.binned.archive import Outputs, read_outputs
 from trueband.harness.binned.config import Config, Source
 from trueband.harness.binned.network import Examples
 from trueband.harness.workspace import Experiment, looks_like_path
-from trueband.names import spelled
+from trueband.support.errors import InputError, spelled
 
 FEWEST_ROWS = 20
 MOST_CATEGORIES = 30

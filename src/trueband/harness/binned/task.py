@@ -3,7 +3,6 @@
 from functools import partial
 from statistics import fmean
 
-from trueband.errors import InputError
 from trueband.harness.binned.archive import Outputs
 from trueband.harness.binned.config import Config as Config
 from trueband.harness.binned.network import train
@@ -13,6 +12,7 @@ from trueband.harness.cache import digest
 from trueband.harness.jobs import Job, Outcome, Plan, gather
 from trueband.harness.results import Row
 from trueband.harness.workspace import Experiment
+from trueband.support.errors import InputError
 
 COLUMNS = ("dataset", "level", "algorithm", "coverage", "mean_width", "interval_score", "infinite_share")
 

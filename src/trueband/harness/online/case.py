@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trueband.compiling import compiling_announced
-from trueband.errors import InputError
+from trueband.api.arrays import intervals
+from trueband.api.scores import SCORES
+from trueband.compiled import compiling_announced
 from trueband.harness.online.baseline import rolling_band
 from trueband.methods.contract import ContractError, check_causal
 from trueband.methods.registry import Method
 from trueband.metrics import summarize
-from trueband.online.batch import intervals
-from trueband.online.scores import SCORES
+from trueband.support.errors import InputError
 
 # A run's columns in the summary, which a failed run has too.
 METRICS = (*summarize(np.zeros(1), np.zeros(1), np.zeros(1), 0.5), "miss_bound", "cpu_seconds")

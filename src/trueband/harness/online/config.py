@@ -5,13 +5,12 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from trueband.errors import InputError
+from trueband.api.scores import SCORES
 from trueband.harness.config import Named, OneOrMore, Section, TableKeys, as_list
 from trueband.harness.online.published import is_published, translate
 from trueband.methods.kernel import MAX_AHEAD, MAX_PERIOD, MAX_WINDOW, Rate
 from trueband.methods.registry import find_method, registered_methods
-from trueband.names import spelled
-from trueband.online.scores import SCORES
+from trueband.support.errors import InputError, spelled
 
 MAX_RATES = 1_000
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from trueband.compiling import compiling_announced
+from trueband.compiled import compiling_announced
 from trueband.forecasters.contract import Forecaster
 
 

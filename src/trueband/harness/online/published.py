@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from trueband.errors import InputError, unknown
 from trueband.harness.config import as_list
+from trueband.support.errors import InputError, unknown
 
 # Keys that the published program only copies into its results, never reads, or overwrites from the top level.
 _IDLE = ("real", "quantiles_given", "multiple_series")

@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 
 from trueband.data.contract import refuse_cutoffs
-from trueband.data.grid import seasonal_period
-from trueband.data.options import ReadOptions
+from trueband.data.files.options import ReadOptions
+from trueband.data.files.table import read_table
 from trueband.data.registry import dataset_names, find_dataset, load_datasets
 from trueband.data.series import series_in
 from trueband.data.synthetic import synthetic_scores
-from trueband.data.table import read_table
-from trueband.errors import InputError
+from trueband.data.time.grid import seasonal_period
 from trueband.forecasters.registry import is_shipped
 from trueband.harness.cache import digest
 from trueband.harness.online.config import Config, Source
 from trueband.harness.workspace import Experiment, looks_like_path, workspace_path
+from trueband.support.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trueband.errors import InputError
+from trueband.api.scores import SCORES
 from trueband.forecasters.builtin import BuiltIn
 from trueband.forecasters.registry import find_forecaster
 from trueband.harness.cache import digest
@@ -20,7 +20,7 @@ from trueband.harness.online.sources import Series, load_series
 from trueband.harness.results import Row
 from trueband.harness.workspace import Experiment
 from trueband.methods.registry import Method, find_method
-from trueband.online.scores import SCORES
+from trueband.support.errors import InputError
 
 COLUMNS = (
     "dataset",

@@ -4,12 +4,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from trueband.errors import InputError, unknown
 from trueband.harness.config import Named, OneOrMore, Section, TableKeys, as_list
-from trueband.names import spelled
 from trueband.stack.folds import SCHEMES, Scheme, refuse_idle_settings
 from trueband.stack.learners import BUILT_IN, Learner
 from trueband.stack.recipe import PLAIN_SETTINGS, Recipe
+from trueband.support.errors import InputError, spelled, unknown
 
 _SERIES_KEYS = ("forecast", "freq")
 

@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 
 from trueband.data.aqs import read_aqs
-from trueband.data.cells import Kind
-from trueband.data.columns import read_ids, time_columns
 from trueband.data.field import synthetic_field
-from trueband.data.table import Table, read_table
-from trueband.data.times import read_times
-from trueband.data.wording import Origin, option, quoted
-from trueband.errors import InputError, unknown
+from trueband.data.files.cells import Kind
+from trueband.data.files.columns import read_ids, time_columns
+from trueband.data.files.table import Table, read_table
+from trueband.data.files.times import read_times
 from trueband.harness.stack.config import Source
 from trueband.harness.workspace import Experiment
 from trueband.stack.panel import Encoding, Panel, Roles
 from trueband.stack.steps import usable_rows
+from trueband.support.errors import InputError, unknown
+from trueband.support.messages import Origin, option, quoted
 
 
 class Loaded(NamedTuple):

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from trueband.errors import InputError
 from trueband.harness.cache import digest
 from trueband.harness.jobs import Job, Outcome, Plan, gather
 from trueband.harness.stack.config import Config as Config
@@ -16,6 +15,7 @@ from trueband.stack.panel import Panel
 from trueband.stack.recipe import Recipe
 from trueband.stack.scores import model_scores, repeat_scores
 from trueband.stack.steps import Validated, validate
+from trueband.support.errors import InputError
 
 COLUMNS = ("scheme", "model", "rmse", "mae", "r2", "bias", "coverage", "mean_width")
 

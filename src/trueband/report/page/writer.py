@@ -16,10 +16,10 @@ import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from trueband.atomic import atomic_path
 from trueband.report import colours
 from trueband.report.parts import Record, Section
 from trueband.report.wording import shown
+from trueband.support.atomic import atomic_path
 
 REPORT, INDEX = "report.html", "index.html"
 _HEADLINE = re.compile(r'<meta name="description" content="([^"]*)">')

@@ -9,9 +9,9 @@ from cycler import cycler
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from trueband.atomic import atomic_path
 from trueband.report.colours import INK, MUTED, SERIES
 from trueband.report.wording import shown
+from trueband.support.atomic import atomic_path
 
 WIDTH = 7.0  # inches: the text width of a two-column paper
 TITLE, BODY, SMALL = 10.5, 8.5, 7.5  # points

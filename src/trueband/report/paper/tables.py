@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from trueband.atomic import atomic_path
 from trueband.report.parts import Cell, Table
 from trueband.report.wording import shown
+from trueband.support.atomic import atomic_path
 
 _LATEX = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}

@@ -17,7 +17,7 @@ from trueband.methods.builtin.auto.predicting import predict_views, side_thresho
 from trueband.methods.builtin.auto.repeats import REPEATS, is_stuck
 from trueband.methods.kernel import LOWER, PER_SIDE, UPPER, Kernel, state_fields, ticket_fields
 from trueband.methods.plain import plain_function
-from trueband.vectors import load, total
+from trueband.support.vectors import load, total
 
 WARM_UP = 5  # Outcomes before the first bounded threshold.
 OVERFLOW = 1e290
@@ -86,7 +86,7 @@ class Auto(Kernel):
         varied = state.arrived > 1 and score != state.repeats.score
         covered = score <= ticket.proposed[UPPER] and (self.sides == 1 or -score <= ticket.proposed[LOWER])
         instructive = not (is_stuck(state.repeats, score, ticket.outcome) and covered)
-        model, rows = model_in(memory), memory[MODEL_SIZE:].view(ROW)
+        model, rows = model_in(memory), memory[MODEL_SIZE:].view(ROW)[: state.plan.rows + self.ahead]
         if model.count == 0:
             ticket.prediction.made = False
             if not varied or score == 0:  # There is no scale to measure by yet.

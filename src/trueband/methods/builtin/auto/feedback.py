@@ -8,7 +8,7 @@ from trueband.compiled import Record, part
 from trueband.methods.builtin.auto.mixing import EXPERTS_PER_VIEW, VIEWS
 from trueband.methods.builtin.auto.regression import move, predict
 from trueband.methods.kernel import SIGN
-from trueband.vectors import load, store
+from trueband.support.vectors import load, store
 
 FIRST_STEP, STEP_DECAY, LEAST_STEP = 1.0, 0.55, 0.01
 REGRESSION_GAIN = 10.0

@@ -20,7 +20,7 @@ from trueband.methods.builtin.auto.scale import (
 )
 from trueband.methods.builtin.auto.smoothing import smooth
 from trueband.methods.kernel import EPSILON
-from trueband.vectors import load
+from trueband.support.vectors import load
 
 LEVEL_LIMIT = 40.0  # In scales: how far an outcome may stray and still enter the cycles whole.
 SURPRISE_LIMIT = 6.0

@@ -16,7 +16,7 @@ from trueband.methods.builtin.auto.regression import (
     take_ridge,
 )
 from trueband.methods.builtin.auto.smoothing import clip, smooth
-from trueband.vectors import Vector, total
+from trueband.support.vectors import Vector, total
 
 RECENT_FEATURES = 13
 LOCATION_FEATURES = RECENT_FEATURES + CYCLES * FEATURES_PER_CYCLE

@@ -5,7 +5,7 @@ linearised at the mixture, with old regret fading.
 """
 
 from trueband.compiled import Record, fields, part
-from trueband.vectors import Vector, load, store, total
+from trueband.support.vectors import Vector, load, store, total
 
 VIEWS, EXPERTS_PER_VIEW = 3, 4
 EXPERTS = VIEWS * EXPERTS_PER_VIEW

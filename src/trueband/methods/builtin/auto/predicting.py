@@ -15,7 +15,7 @@ from trueband.methods.builtin.auto.regression import predict, prediction_varianc
 from trueband.methods.builtin.auto.scale import OWN_FEATURES, cycle_feature, learned_factor, own_features
 from trueband.methods.builtin.auto.smoothing import clip, fourth_power
 from trueband.methods.kernel import SIGN
-from trueband.vectors import load, total
+from trueband.support.vectors import load, total
 
 # Times the largest recent score. A regression that strays, above all to the fourth power, stops here.
 THRESHOLD_LIMIT = 5.0

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from trueband.compiled import Record, fields, part
-from trueband.vectors import Vector, load, store, total
+from trueband.support.vectors import Vector, load, store, total
 
 RIDGE_EVERY = 4
 

@@ -12,7 +12,7 @@ from trueband.compiled import Record, fields, part
 from trueband.methods.builtin.auto.periods import CYCLES
 from trueband.methods.builtin.auto.regression import move, predict, take_features, take_ridge
 from trueband.methods.builtin.auto.smoothing import clip, smooth, soft_log
-from trueband.vectors import Vector
+from trueband.support.vectors import Vector
 
 OWN_FEATURES = 9
 SCALE_FEATURES = OWN_FEATURES + CYCLES

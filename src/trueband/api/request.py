@@ -1,0 +1,232 @@
+"""What a caller asks for, checked once for every door, and the bounds that it gives on a table."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from trueband.api.scores import (
+    SIGNED,
+    Pair,
+    Score,
+    find_score,
+    join_sides,
+    settle,
+    side_forecasts,
+    side_outcomes,
+    widen,
+)
+from trueband.engine.rule import Rule
+from trueband.engine.run import Resumption, run
+from trueband.methods.kernel import Kernel
+from trueband.methods.plain import run_plain
+from trueband.methods.registry import Method, find_method
+from trueband.support.errors import InputError
+from trueband.table.forecasts import Forecasts
+
+Limits = tuple[float | None, float | None]
+
+# Every method may be given these, so a user's function has them checked as a kernel's are.
+_SHARED = ("ahead", "seasonal_period", "T_burnin")
+
+
+@dataclass(frozen=True)
+class Request:
+    alphas: tuple[float, ...]  # The miss rate of each band, from the narrowest band to the widest.
+    method: Method
+    score: Score
+    minsize: float
+    kernel: Kernel  # A user's function has the bare base class, for the shared settings.
+    settings: dict[str, Any]
+    levels: tuple[float, ...] = ()  # In percent. These and `quantiles` name the columns of a table's bands.
+    quantiles: tuple[float, ...] = ()
+    limits: tuple[float, float] = (-math.inf, math.inf)
+
+    @classmethod
+    def of(cls, alphas: Sequence[float], method: Any, score: str, minsize: float, **settings: Any) -> Self:
+        for alpha in alphas:
+            if not (isinstance(alpha, Real) and 0 < alpha < 1):
+                raise InputError(
+                    f"alpha is {alpha!r}: it must lie between 0 and 1, as 0.1 does for 90% coverage."
+                )
+        if not (isinstance(minsize, Real) and 0 <= minsize < math.inf):
+            raise InputError(f"minsize is {minsize!r}: it must be a width of 0 or more.")
+        found, measure = find_method(method), find_score(score)
+        if not found.kernel:
+            found.check(settings)
+        own = settings if found.kernel else {key: settings.get(key) for key in _SHARED}
+        kernel = (found.kernel or Kernel).configure(alpha=alphas[-1] / measure.sides, **own)
+        return cls(tuple(alphas), found, measure, float(minsize), kernel, settings)
+
+    @classmethod
+    def of_levels(
+        cls,
+        level: float | Iterable[float],
+        quantiles: float | Iterable[float] | None,
+        limits: Limits,
+        method: Any,
+        score: str = "signed-residual",
+        minsize: float = 0.0,
+        **settings: Any,
+    ) -> Self:
+        if "alpha" in settings:
+            raise InputError("Give level in place of alpha: level=90 is alpha=0.1.")
+        levels = _checked(level, 1, 100, "level is {!r}: it is a percentage between 1 and 100, such as 90.")
+        request = cls.of([_alpha_of_level(levels[-1])], method, score, minsize, **settings)
+        shares: tuple[float, ...] = ()
+        if quantiles is not None:
+            shares = _checked(quantiles, 0, 1, "A quantile is {!r}: it lies between 0 and 1, as 0.98 does.")
+            if request.score.sides == 1:
+                raise InputError(f"The score {score!r} gives no quantiles. Leave out one or the other.")
+        alphas = sorted({*map(_alpha_of_level, levels), *map(_alpha_of_quantile, shares)}, reverse=True)
+        bounded = _checked_limits(limits)
+        return replace(request, alphas=tuple(alphas), levels=levels, quantiles=shares, limits=bounded)
+
+    def method_settings(self) -> dict[str, Any]:
+        """The value of each of the method's own settings, given or not. A saved state keeps these."""
+        return self.kernel.model_dump(exclude={"alpha", "sides", "ahead", "seasonal_period"})
+
+    def keeping(self, saved: Mapping[str, Any]) -> Self:
+        """With the values from an earlier `method_settings`, in case a default has changed since."""
+        now = self.method_settings()
+        changed = {key: value for key, value in saved.items() if key in now and str(value) != str(now[key])}
+        return replace(self, kernel=self.kernel.model_copy(update=changed))
+
+    @property
+    def joint(self) -> bool:
+        """Whether one run gives both ends."""
+        return self.method.builtin and self.score == SIGNED
+
+    def rule(self, alphas: Sequence[float], joint: bool) -> Rule:
+        kernel = self.kernel.model_copy(update={"sides": 2}) if joint else self.kernel
+        return kernel.rule([alpha / self.score.sides for alpha in alphas])
+
+    def columns(
+        self, name: str, table: Forecasts, resumption: Resumption | None, part: str
+    ) -> dict[str, Any]:
+        """The new columns for this forecast: its bounds from lowest to highest, and then its quantiles."""
+        bases = [_own_band(name, table, alpha) for alpha in self.alphas] if self.score.quantiles else None
+        bounds = dict(zip(self.alphas, self.bounds(table, resumption, f"{part}: {name}", bases), strict=True))
+        bands = {level: bounds[_alpha_of_level(level)] for level in self.levels}
+        columns = {band_name(name, "lo", level): bands[level][0] for level in reversed(self.levels)}
+        columns |= {band_name(name, "hi", level): bands[level][1] for level in self.levels}
+        for share in self.quantiles:
+            end = bounds[_alpha_of_quantile(share)][share >= 0.5]
+            end = np.where(np.isinf(end), table.forecast, end) if share == 0.5 else end
+            columns[band_name(name, "q", 100 * share)] = end
+        return columns
+
+    def bounds(
+        self,
+        table: Forecasts,
+        resumption: Resumption | None = None,
+        name: str = "",
+        bases: list[Pair] | None = None,
+        scores: Pair | None = None,
+        scorecasts: Pair | None = None,
+        data: Any = None,
+    ) -> list[Pair]:
+        """The lower and upper bounds at each of `alphas`. `bases` are the bands that CQR starts from."""
+        bases = bases or [(table.forecast, table.forecast)] * len(self.alphas)
+        if self.joint and scores is None and scorecasts is None:
+            ends = run(self.rule(self.alphas, joint=True), table, resumption, name)
+            bounds = list(zip(ends[::2], ends[1::2], strict=True))
+        else:
+            bounds = [
+                self._side_by_side(
+                    alpha, table, base, resumption, f"{name} {place}", scores, scorecasts, data
+                )
+                for place, (alpha, base) in enumerate(zip(self.alphas, bases, strict=True))
+            ]
+        for place, (lower, upper) in enumerate(bounds):
+            settle(lower, upper, *bases[place], self.minsize, self.kernel.never_empty or bool(self.quantiles))
+            if place:  # Only widening, so that no level covers less than it would alone.
+                np.fmin(lower, bounds[place - 1][0], out=lower)
+                np.fmax(upper, bounds[place - 1][1], out=upper)
+            if self.limits != (-math.inf, math.inf):
+                np.clip(lower, *self.limits, out=lower)
+                np.clip(upper, *self.limits, out=upper)
+        return bounds
+
+    def _side_by_side(
+        self,
+        alpha: float,
+        table: Forecasts,
+        base: Pair,
+        resumption: Resumption | None,
+        name: str,
+        scores: Pair | None,
+        scorecasts: Pair | None,
+        data: Any,
+    ) -> Pair:
+        """One band, from a run for each side that sees nothing but that side's scores."""
+        bounds, starts = [], side_forecasts(self.score, *base)
+        for side, (start, y) in enumerate(
+            zip(starts, side_outcomes(self.score, *base, table.y), strict=True)
+        ):
+            is_upper = side == 0
+            columns = {} if scorecasts is None else {"scorecast": scorecasts[is_upper]}
+            forecast, y = (start, y) if scores is None else (0 * start, scores[is_upper])
+            own = replace(table, forecast=forecast, y=y, columns=columns, pools=None, levels=(), labels=())
+            if self.method.builtin:
+                bound = run(self.rule([alpha], joint=False), own, resumption, f"{name} {side}")[1]
+            else:
+                given = {key: value for key, value in self.settings.items() if value is not None}
+                offered = self.method.offered() | given | {"upper": is_upper, "data": data}
+                offered["seasonal_period"] = table.period if table.period > 1 else offered["seasonal_period"]
+                bound = widen(forecast, run_plain(self.method.function, own, alpha / len(starts), **offered))
+            bounds.append(bound if scores is None else widen(start, bound))
+        return join_sides(self.score, *base, bounds)
+
+
+def band_name(forecast: object, end: str, level: float) -> str:
+    return f"{forecast}-{end}-{level:.12g}"
+
+
+def _alpha_of_level(level: float) -> float:
+    return round(1 - level / 100, 14)  # Rounding makes 99.9 the same as an alpha typed as 0.001.
+
+
+def _alpha_of_quantile(share: float) -> float:
+    return round(2 * min(share, 1 - share), 14)
+
+
+def _own_band(name: str, table: Forecasts, alpha: float) -> Pair:
+    """The model's own quantiles that are nearest to the ends of this band."""
+    levels = np.array(table.levels)
+    if not (len(levels) and levels.min() < 0.5 < levels.max()):
+        raise InputError(
+            f"A CQR score needs the model's own quantiles, such as {name}-lo-80 and {name}-hi-80, but "
+            f"{name!r} is a point forecast."
+        )
+    first, last = (
+        table.columns["quantiles"][:, abs(levels - end).argmin()] for end in (alpha / 2, 1 - alpha / 2)
+    )
+    return np.minimum(first, last), np.maximum(first, last)
+
+
+def _checked(given: Any, above: float, below: float, complaint: str) -> tuple[float, ...]:
+    values = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
+    for each in values or [given]:
+        if not (isinstance(each, Real) and above < float(each) < below):
+            raise InputError(complaint.format(each))
+    return tuple(sorted({float(each) for each in values}))
+
+
+def _checked_limits(limits: Any) -> tuple[float, float]:
+    try:
+        lower, upper = limits
+        lower, upper = (
+            float(-math.inf if lower is None else lower),
+            float(math.inf if upper is None else upper),
+        )
+    except (TypeError, ValueError):
+        lower = upper = math.nan
+    if not lower < upper:
+        raise InputError(
+            f"The limits are {limits!r}: give a lower one below an upper one, such as (0, None)."
+        )
+    return lower, upper

@@ -1,0 +1,93 @@
+"""The scores: how outcomes become the scores that a method bounds, and its thresholds become intervals.
+
+Every score is measured from a base interval [low, high], which for a point forecast has no width. The upper
+score is y - high and the lower score is low - y.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trueband.methods.kernel import EPSILON
+from trueband.support.errors import InputError, spelled
+
+Pair = tuple[np.ndarray, np.ndarray]
+
+
+class Score(NamedTuple):
+    name: str
+    quantiles: bool  # The forecast has a last axis of quantiles, of which the first and last are the base.
+    sides: int  # How many thresholds share alpha.
+    symmetric: bool = False  # One threshold bounds the larger of the two scores.
+
+
+SCORES = {
+    score.name: score
+    for score in (
+        Score("absolute-residual", quantiles=False, sides=1, symmetric=True),
+        Score("signed-residual", quantiles=False, sides=2),
+        Score("cqr-symmetric", quantiles=True, sides=1, symmetric=True),
+        Score("cqr-asymmetric", quantiles=True, sides=2),
+        Score("upper", quantiles=False, sides=1),
+    )
+}
+SIGNED = SCORES["signed-residual"]
+
+
+def find_score(name: str) -> Score:
+    return SCORES[spelled("score", name, SCORES)]
+
+
+def base_interval(score: Score, forecast: np.ndarray) -> Pair:
+    if not score.quantiles:
+        return forecast, forecast
+    if forecast.shape[-1] < 2:
+        raise InputError(
+            f"CQR scores need two or more quantiles a step, not a forecast of shape {forecast.shape}."
+        )
+    first, last = forecast[..., 0], forecast[..., -1]
+    return np.minimum(first, last), np.maximum(first, last)
+
+
+def side_forecasts(score: Score, low: np.ndarray, high: np.ndarray) -> list[np.ndarray]:
+    """A method gives upper bounds. This is the forecast that each of its `score.sides` runs starts from.
+
+    A lower bound on y is an upper bound on -y, and a radius is one on the larger score, from zero.
+    """
+    if score.symmetric:
+        return [0 * high]  # NaN where there is no forecast.
+    return [high, -low] if score.sides == 2 else [high]
+
+
+def side_outcomes(score: Score, low: np.ndarray, high: np.ndarray, y: np.ndarray) -> list[np.ndarray]:
+    """What each of those runs has to bound."""
+    if score.symmetric:
+        return [np.maximum(low - y, y - high)]
+    return [y, -y] if score.sides == 2 else [y]
+
+
+def join_sides(score: Score, low: np.ndarray, high: np.ndarray, bounds: list[np.ndarray]) -> Pair:
+    """The interval that those runs' upper bounds give."""
+    if score.symmetric:
+        return -widen(-low, bounds[0]), widen(high, bounds[0])
+    return -bounds[1] if score.sides == 2 else low - np.inf, bounds[0]
+
+
+def widen(base: np.ndarray, threshold: np.ndarray) -> np.ndarray:
+    """The upper bound that a threshold gives: `kernel.add_outward` on arrays. Negate for a lower bound."""
+    total = base + threshold
+    cancelled = (base != 0) & (np.abs(total) < 2 * np.abs(threshold))
+    return total + np.where(cancelled, EPSILON * np.abs(threshold), 0.0)
+
+
+def settle(
+    lower: np.ndarray, upper: np.ndarray, low: np.ndarray, high: np.ndarray, minsize: float, never_empty: bool
+) -> None:
+    """In place, widen each interval under `minsize` about its centre, and mark the empty ones with NaN."""
+    with np.errstate(invalid="ignore"):
+        short = ~(upper - lower >= minsize)
+        if short.any():
+            centre = lower[short] / 2 + upper[short] / 2
+            centre = np.where(np.isfinite(centre), centre, low[short] / 2 + high[short] / 2)
+            half = minsize / 2 if minsize or never_empty else np.nan
+            lower[short], upper[short] = centre - half, centre + half

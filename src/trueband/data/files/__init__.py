@@ -1,0 +1,1 @@
+"""From the bytes of a table file to columns of numbers, names and times."""

@@ -1,0 +1,86 @@
+"""Columns that repeat a few values over many rows. Each distinct cell is read once."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from trueband.data.files.cells import BLANKS
+from trueband.data.files.table import Table
+from trueband.data.files.times import read_times
+from trueband.support.messages import quoted
+
+
+def subset(table: Table, rows: np.ndarray) -> Table:
+    """These rows, in rising order. Messages still give their lines in the file."""
+    if len(rows) == len(table.cells):
+        return table
+    return replace(table, cells=table.cells.take(rows), origin=table.origin.among(rows))
+
+
+def first_present(table: Table, choices: Iterable[str]) -> str | None:
+    return next(filter(None, map(table.find, choices)), None)
+
+
+def distinct(table: Table, column: str) -> tuple[np.ndarray, Table]:
+    """A table of a column's distinct cells, and each row's place in it."""
+    if pa.types.is_nested(table.cells[column].type):
+        raise table.origin.error(f"{quoted(column)} must hold single values, not {table.cells[column].type}.")
+    encoded = table.cells[column].dictionary_encode("encode").combine_chunks()
+    places = encoded.indices.fill_null(0).to_numpy()
+    origin = replace(table.origin, number=lambda at: table.origin.number(int((places == at).argmax())))
+    return places, replace(table, cells=pa.table({column: encoded.dictionary}), origin=origin)
+
+
+def labels(table: Table, column: str) -> pd.Categorical:
+    """A column as text, so that "06" stays "06"."""
+    places, cells = distinct(table, column)
+    return pd.Categorical(cells.text(column).to_pylist())[places]
+
+
+def days(table: Table, column: str) -> np.ndarray:
+    """A column of dates, with NaT where one is missing."""
+    places, cells = distinct(table, column)
+    filled = np.flatnonzero([text.casefold() not in BLANKS for text in cells.text(column).to_pylist()])
+    found = np.full(len(cells.cells), "NaT", "M8[D]")
+    if len(filled):
+        times = read_times(subset(cells, filled), [column])
+        if not isinstance(times, pd.DatetimeIndex):
+            raise table.origin.error(f"{quoted(column)} must hold dates, such as 2024-11-23.")
+        found[filled] = times.tz_localize(None).to_numpy()
+    return found[places]
+
+
+def groups(size: int, columns: Iterable[np.ndarray]) -> np.ndarray:
+    """A number from 0 for each row, shared by the rows that agree in all these columns of whole numbers."""
+    joined, span = np.zeros(size, np.int64), 1
+    for column in columns:
+        least = int(column.min())
+        width = int(column.max()) - least + 1
+        if span * width > 2**62:
+            joined, span = pd.factorize(joined)[0], size
+        if width > 1:
+            joined, span = joined * width + column - least, span * width
+    return pd.factorize(joined)[0]
+
+
+def telling_apart(table: Table, group: np.ndarray, candidates: Sequence[str]) -> dict[str, pd.Categorical]:
+    """The candidates that split these groups of rows further, coarsest first. The rest only describe rows."""
+    found: dict[str, pd.Categorical] = {}
+    if group.max() + 1 == len(group):
+        return found
+    columns = {name: labels(table, name) for name in candidates}
+    for name in sorted(columns, key=lambda name: len(columns[name].categories)):
+        finer = groups(len(group), [group, columns[name].codes])
+        # A column of row numbers would split anything, even a true repeat.
+        if finer.max() > group.max() and len(columns[name].categories) < len(group):
+            found[name], group = columns[name], finer
+    return found
+
+
+def even_step(dates: np.ndarray) -> int | None:
+    """The days between neighbouring dates, gaps aside. None where there is no such number, as for months."""
+    gaps = np.diff(np.unique(dates)).astype(np.int64)
+    return int(gaps.min()) if len(gaps) and not (gaps % gaps.min()).any() else None

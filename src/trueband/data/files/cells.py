@@ -1,0 +1,73 @@
+"""A first look at a cell or a column name, to tell what it is likely to be."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from enum import Enum, auto
+
+from trueband.data.files.dates import STAMP, plain, readings
+
+# What programs write for "no value". In a column of identifiers these are text like any other.
+_NO_VALUE = "- -- \u2013 \u2014 . .. ... na n/a n.a. #n/a #nv <na> nan -nan nat null none \\n"
+BLANKS = frozenset(["", *_NO_VALUE.split()])
+
+_PLAIN_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
+_ANY_NUMBER = re.compile(r"([A-Z]{1,2}\$)?\W*\d[\d\s.,'\u2019]*([eE][+-]?\d+)?\W*")
+_STAMP = re.compile(STAMP)
+
+
+class Kind(Enum):
+    BLANK = auto()
+    NUMBER = auto()
+    DATE = auto()
+    CLOCK = auto()
+    TEXT = auto()
+
+
+def kind_of(cell: str) -> Kind:
+    if _PLAIN_NUMBER.fullmatch(cell):
+        return Kind.NUMBER
+    if cell.casefold() in BLANKS:
+        return Kind.BLANK
+    if len(cell) > 60:
+        return Kind.TEXT
+    if stamp := _STAMP.match(cell):
+        if not stamp["date"]:
+            return Kind.CLOCK
+        if readings(stamp["date"]) and not re.fullmatch(r"\W*\d+([.,]\d+)?\W*", cell):
+            return Kind.DATE
+    return Kind.NUMBER if _ANY_NUMBER.fullmatch(cell) else Kind.TEXT
+
+
+def usual_kind(kinds: Iterable[Kind]) -> Kind:
+    """The commonest kind among the cells that are not blank."""
+    counts: Counter[Kind] = Counter(kind for kind in kinds if kind is not Kind.BLANK)
+    return max(Kind, key=counts.__getitem__)
+
+
+def key(name: str) -> str:
+    """A column name without case, accents, spaces or punctuation."""
+    return re.sub(r"[\W_]+", "", plain(name))
+
+
+def _keys(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+DATE_NAMES = _keys("ds date datetime timestamp datum data fecha dt obsdate observationdate")
+TIME_NAMES = DATE_NAMES | _keys("time t step period index epoch unixtime zeit timeidx timestep yearmonth")
+PART_NAMES = {
+    "year": _keys("year yr yyyy fiscalyear fy jahr annee ano anno jaar"),
+    "quarter": _keys("quarter fiscalquarter qtr quartal trimestre"),
+    "month": _keys("month fiscalmonth mon mo mm monat mois mes mese maand"),
+    "week": _keys("week fiscalweek weeknumber weekofyear wk isoweek woche kw semaine semana"),
+    "day": _keys("day dy dd tag jour dia giorno dag"),
+    "day of year": _keys("doy dayofyear yday"),
+    "hour": _keys("hour hr hh he hourending stunde heure hora ora uur"),
+    "minute": _keys("minute min mn minuto"),
+    "second": _keys("second sec ss"),
+}
+ID_NAMES = _keys("uniqueid seriesid itemid")
+OUTCOME_NAMES = _keys("actual actuals observed observation outcome truth obsvalue ytrue")
+FORECAST_NAMES = _keys("forecast forecasts")
+KNOWN_NAMES = TIME_NAMES.union(*PART_NAMES.values(), ID_NAMES, OUTCOME_NAMES, FORECAST_NAMES, ["y", "value"])

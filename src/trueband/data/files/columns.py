@@ -1,0 +1,246 @@
+"""Choosing the columns of a table that hold its times, series, outcomes and forecasts.
+
+A column is chosen where there is no doubt. Otherwise the error lists the candidates.
+"""
+
+import re
+import unicodedata
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from trueband.data.files.cells import FORECAST_NAMES, ID_NAMES, OUTCOME_NAMES, TIME_NAMES, Kind, key
+from trueband.data.files.table import Table
+from trueband.data.files.times import part_of
+from trueband.support.formulas import unescaped
+from trueband.support.messages import names, option, quoted
+
+_CALENDAR = ("year", "quarter", "month", "week", "day")
+_COUNTERS = ("", "id", "index", "row", "no", "n", "rownames", "record")
+_ABOUT_THE_FILE = re.compile("updated?$|modified|exported|downloaded|^realtime")
+_LABEL = re.compile("lat(itude)?|lon(gitude)?|elevation|(station|site|sensor|store|shop|sku)?(id|code|no)?")
+_START_END = {"start": "end", "from": "to", "von": "bis", "anfang": "ende"}
+_MEASURE = re.compile(r"([A-Z]{3} )?\W{0,3}\d[\d.,'\u2019]*\s?\D{0,6}")
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
+_UNNAMED = re.compile(r"column \d+")
+
+
+def _only(table: Table, candidates: list[str], role: str, setting: str) -> str | None:
+    if len(candidates) > 1:
+        raise table.origin.error(
+            f"any of {names(candidates)} could be {role}. Name one with {option(setting)}."
+        )
+    return candidates[0] if candidates else None
+
+
+def _named(table: Table, words: Collection[str], among: Collection[str] | None = None) -> list[str]:
+    columns = table.columns if among is None else among
+    return [column for column in columns if key(re.sub(r" \(column \d+\)$", "", column)) in words]
+
+
+def id_column(table: Table) -> str | None:
+    if table.options.id:
+        return table.column(table.options.id)
+    return _only(table, _named(table, ID_NAMES), "the series' names", "id") or _evident_id(table)
+
+
+def _evident_id(table: Table) -> str | None:
+    """The only column of names that tells apart the rows of each date, where dates mostly have several."""
+    texts = [column for column in table.columns if table.kinds[column] is Kind.TEXT]
+    dates = [column for column in table.columns if table.kinds[column] is Kind.DATE]
+    dates = _named(table, [key(table.options.time)], dates) if table.options.time else _of_the_rows(dates)
+    finer = Kind.CLOCK in table.kinds.values() or any(map(part_of, table.columns))
+    if not texts or len(dates) != 1 or finer or table.options.repeats:
+        return None
+    rows, days = len(table.cells), _distinct(table, dates)
+    # Each name must span most dates: a shop's do, but not the payees of a bank statement.
+    found = [
+        column
+        for column in texts
+        if 2 < days <= rows / 1.5
+        and _distinct(table, [column]) * days <= 1.5 * rows
+        and _distinct(table, [column, *dates]) == rows
+    ]
+    return found[0] if len(found) == 1 else None
+
+
+def _distinct(table: Table, columns: list[str]) -> int:
+    return len(table.cells.group_by(columns).aggregate([]))
+
+
+def read_ids(table: Table, column: str) -> tuple[np.ndarray, list[str]]:
+    """A code for each row, and the identifier that each code stands for, as text."""
+    codes, ids = pd.factorize(table.text(column).to_pandas())
+    if "" in ids:
+        row = int((codes == ids.get_loc("")).argmax())
+        raise table.origin.error(
+            f"{table.origin.at(row)} has no {quoted(column)}, so it belongs to no series."
+        )
+    # Spellings that look alike, such as with a no-break space, are one series under the first of them.
+    ids = pd.Index(list(map(unescaped, ids)))
+    looks = ids.map(appearance)
+    return looks.factorize()[0][codes], list(ids[~looks.duplicated()])
+
+
+def appearance(name: str) -> str:
+    """A name without the differences that cannot be seen."""
+    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", name)).split())
+
+
+def forecast_column(table: Table) -> str | None:
+    if table.options.forecast:
+        return table.column(table.options.forecast)
+    y = table.options.y and table.find(table.options.y)
+    return _only(
+        table, [name for name in _named(table, FORECAST_NAMES) if name != y], "the forecast", "forecast"
+    )
+
+
+def y_column(table: Table, taken: Collection[str | None] = ()) -> str:
+    """The column of outcomes, among those that are not `taken`."""
+    if table.options.y:
+        if (column := table.column(table.options.y)) in taken:
+            raise table.origin.error(f"{quoted(column)} cannot be {option('y')}, since it has another role.")
+        return column
+    free = [column for column in table.columns if column not in taken]
+    numeric = [column for column in free if _measures(table, column)]
+    # Row numbers, parts of dates and fixed labels are outcomes only if nothing else is.
+    likely = [
+        column for column in numeric if not (part_of(column) in _CALENDAR or _counts_rows(table, column))
+    ]
+    likely = [column for column in likely if not _is_label(table, column)] or likely
+    known = _named(table, OUTCOME_NAMES, numeric)
+    # On the first day of a daily job, no outcome has come yet.
+    empty = [column for column in free if table.kinds[column] is Kind.BLANK]
+    candidates = _named(table, ["y"], free) or (known if len(known) == 1 else likely or numeric or empty)
+    if (found := _only(table, candidates, "the value to predict", "y")) is None:
+        raise table.origin.error(
+            f"no column holds the numbers to predict. The columns are {names(table.columns)}. "
+            f"Name one with {option('y')}"
+            + (f", or set {option('separator')}." if len(table.columns) == 1 else ".")
+        )
+    return found
+
+
+def _measures(table: Table, column: str) -> bool:
+    """Numbers, even with units after them: passing over such a column could choose a wrong one unseen."""
+    if table.kinds[column] is not Kind.TEXT:
+        return table.kinds[column] is Kind.NUMBER
+    sample = table.sample(column)
+    return 3 * sum(bool(_MEASURE.fullmatch(cell)) for cell in sample) > len(sample)
+
+
+def _counts_rows(table: Table, column: str) -> bool:
+    return bool(_UNNAMED.fullmatch(column) or key(column) in _COUNTERS) and _climbs(table, column)
+
+
+def _is_label(table: Table, column: str) -> bool:
+    """One number in every row, such as a station's latitude. The name must agree: sales can be constant."""
+    return bool(_LABEL.fullmatch(key(column))) and _distinct(table, [column]) == 1
+
+
+def _climbs(table: Table, column: str) -> bool:
+    """Whether a column holds whole numbers that only rise, or only fall, mostly by one amount."""
+    text = table.text(column)
+    if len(text) < 3 or not pc.all(pc.match_substring_regex(text, r"^-?\d{1,18}$")).as_py():
+        return False
+    changes = np.diff(text.cast("int64").to_numpy())
+    return bool(
+        ((changes > 0).all() or (changes < 0).all()) and np.mean(abs(changes) == abs(changes).min()) >= 0.5
+    )
+
+
+def time_columns(table: Table, taken: Collection[str | None] = ()) -> list[str]:
+    """The columns that make up the time. There are none in a table whose rows are simply its steps."""
+    if stated := table.options.time:
+        if found := table.find(stated):
+            return [found]
+        return [] if key(stated) == "none" else [table.column(name.strip()) for name in stated.split(",")]
+    y = table.find(table.options.y or "y")
+    free = [
+        column
+        for column in table.columns
+        if column not in (*taken, y) and table.kinds[column] is not Kind.BLANK
+    ]
+    dates = [column for column in free if table.kinds[column] is Kind.DATE]
+    parts = {part_of(column): column for column in reversed(free) if column not in dates}
+    if not dates and "year" in parts and not _named(table, ["date", "ds"], free):
+        return _calendar(table, parts, free)
+    named = _named(table, TIME_NAMES, dates or [name for name in free if table.kinds[name] is not Kind.CLOCK])
+    if not dates:
+        dates = [column for column in free if _packs_dates(table, column)]
+        named = _named(table, TIME_NAMES, dates) if dates else [name for name in named if key(name) != "data"]
+    best = _named(table, ["ds"], named) or (named if len(named) == 1 or not dates else _of_the_rows(dates))
+    if time := _only(table, best, "the time", "time"):
+        return [time, *_time_of_day(table, time, parts, free)]
+    return _steps(table, free)
+
+
+def _of_the_rows(dates: list[str]) -> list[str]:
+    """Without the dates that describe the file. A period with a start and an end is dated by its start."""
+    dates = [column for column in dates if not _ABOUT_THE_FILE.search(key(column))] or dates
+    keys = [key(column) for column in dates]
+    ends = {name.replace(start, end) for name in keys for start, end in _START_END.items() if start in name}
+    return [column for column in dates if key(column) not in ends]
+
+
+def _packs_dates(table: Table, column: str) -> bool:
+    return all(
+        re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d(\d\d){0,3}(T\d+Z?)?", cell) for cell in table.sample(column)
+    )
+
+
+def _calendar(table: Table, parts: dict[str | None, str], free: list[str]) -> list[str]:
+    for column in _named(table, ["period"], free):
+        if all(re.fullmatch(r"M\d\d", cell) for cell in table.sample(column)):
+            parts = {"month": column, **parts}
+    ways: list[list[str]] = [["month", "day"], ["day of year"], ["month"], ["week"], ["quarter"], []]
+    way = next(way for way in ways if all(part in parts for part in way))
+    columns = [parts[part] for part in ("year", *way)]
+    if way and way[-1].startswith("day"):
+        columns += _clock_columns(table, parts, free)
+    return columns
+
+
+def _clock_columns(table: Table, parts: dict[str | None, str], free: list[str]) -> list[str]:
+    if clocks := [column for column in free if table.kinds[column] is Kind.CLOCK]:
+        named = [column for column in clocks if key(column) in TIME_NAMES or part_of(column)]
+        return [str(_only(table, named or _of_the_rows(clocks), "the time of day", "time"))]
+    wanted = ["hour", "minute", "second"]
+    while not all(part in parts for part in wanted):
+        wanted.pop()
+    return [parts[part] for part in wanted]
+
+
+def _time_of_day(table: Table, date: str, parts: dict[str | None, str], free: list[str]) -> list[str]:
+    """Columns that tell apart the rows of one date. Where several dates have one row each, a time is data."""
+    if not {Kind.CLOCK} & set(table.kinds.values()) and "hour" not in parts:
+        return []
+    if any(re.search(r"\d:\d\d", cell.replace("00:00:00", "")) for cell in table.sample(date)):
+        return []
+    repeated = _distinct(table, [date, *filter(None, [id_column(table)])]) < len(table.cells)
+    # An hourly job's first file may have one row, or two round midnight.
+    return _clock_columns(table, parts, free) if repeated or _distinct(table, [date]) < 3 else []
+
+
+def _steps(table: Table, free: list[str]) -> list[str]:
+    """A column that numbers the rows, or none if nothing in the table could be a time."""
+    counters = [column for column in free if part_of(column)] or free[:1]
+    if len(table.columns) > 1 and len(counters) == 1 and _climbs(table, counters[0]):
+        return counters
+    doubtful = [
+        column
+        for column in free
+        if part_of(column)
+        or re.search("date|time", key(column))
+        or (table.kinds[column] is not Kind.NUMBER and len(set(table.sample(column))) > 1)
+    ]
+    if doubtful and len(table.columns) > 1:
+        raise table.origin.error(
+            f"no column is clearly the time; {quoted(doubtful[0])} begins with "
+            f"{table.origin.cells([0], [table.text(doubtful[0])[0]])}. "
+            f"Name the column with {option('time')}, or set `time: none` to take the rows in order."
+        )
+    return []

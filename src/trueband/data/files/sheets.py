@@ -1,0 +1,159 @@
+"""Opening a file as a sheet of cells, before any row is known to be the header."""
+
+import csv
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from charset_normalizer import from_bytes
+
+from trueband.data.files.compression import PARQUET, ZIP, read_unpacked
+from trueband.data.files.options import ReadOptions
+from trueband.data.files.workbooks import workbook_rows
+from trueband.support.messages import Origin, option, quoted
+
+MAX_COLUMNS = 20_000
+
+# One code page only: a few accented letters among digits cannot tell one from another.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_SEPARATORS = "\t;|,"  # The comma comes last, because it may be a decimal mark.
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Columns of text, with null for an empty cell, or a Parquet file's own named and typed columns."""
+
+    cells: pa.Table
+    origin: Origin
+    named: bool = False
+    separator: str = ""
+    width: Callable[[int], int] = lambda row: MAX_COLUMNS  # The cells that a row was written with.
+
+
+def open_sheet(path: Path, options: ReadOptions) -> Sheet:
+    """The file's first bytes say what it is, whatever its name."""
+    origin = Origin(str(path))
+    try:
+        raw = read_unpacked(path, origin)
+        if not raw or raw.isspace():
+            raise origin.error("the file is empty.")
+        if raw.startswith((ZIP, b"\xd0\xcf\x11\xe0")):
+            cells = _from_rows(workbook_rows(raw, options.sheet, origin), origin)
+            return Sheet(cells, Origin(origin.name, "row", lambda row: row + 1))
+        if raw.startswith(PARQUET):
+            return _parquet(raw, origin)
+        return _delimited(_utf8(raw, options, origin), options, origin)
+    except (pa.ArrowException, csv.Error, OSError, UnicodeDecodeError) as error:
+        raise origin.error(f"cannot be read as a table: {quoted(error)}.") from None
+
+
+def _utf8(raw: bytes, options: ReadOptions, origin: Origin) -> bytes:
+    encodings = [options.encoding] if options.encoding else _ENCODINGS
+    # A table does not read like prose, so how the text looks gets no say: the first encoding that fits wins.
+    text = from_bytes(raw, steps=1, chunk_size=1, threshold=np.inf, cp_isolation=encodings).best()
+    if text is None or "\0" in str(text)[:100]:
+        raise origin.error(
+            f"is not text in a known encoding. If it is a table, set {option('encoding')}, "
+            "such as cp1250 or utf-16-le."
+        )
+    return raw if text.encoding == "utf_8" else text.output()
+
+
+def _delimited(raw: bytes, options: ReadOptions, origin: Origin) -> Sheet:
+    if options.separator == " ":
+        raw = re.sub(rb"(?m)^ +| +(?= |\r|$)", b"", raw)  # Columns may be lined up with runs of spaces.
+    # Titles and footers would mislead the sniffer, so it is shown the middle of the lines that hold digits.
+    lines = [line for line in raw[:500_000].splitlines()[:1000] if re.match(rb"[^#\d]*\d", line)]
+    sample = [line.decode(errors="ignore") for line in lines[len(lines) // 3 : 2 * len(lines) // 3 + 1][-9:]]
+    separator = options.separator or _sniff(sample)
+    width = max((len(row) for row in csv.reader(sample, delimiter=separator)), default=1)
+    if width > MAX_COLUMNS:
+        raise origin.error(f"has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
+    uneven: dict[int, list[str]] = {}
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        uneven[row.number - 1] = next(csv.reader([row.text], delimiter=separator, skipinitialspace=True))
+        return "skip"
+
+    columns = [str(number) for number in range(width)]
+    cells = pyarrow.csv.read_csv(
+        pa.BufferReader(raw),
+        pyarrow.csv.ReadOptions(column_names=columns, use_threads=False, block_size=1 << 20),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=b'"' in raw,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(
+            check_utf8=False,
+            column_types=dict.fromkeys(columns, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    )
+    if uneven:
+        cells = _restore(cells, uneven, origin)
+    if any(f'{separator} "' in line for line in sample):
+        cells = pa.table([pc.utf8_trim(column, ' "') for column in cells.columns], cells.column_names)
+    origin = Origin(origin.name, "line", lambda row: _line_number(cells, row))
+    if not raw[-99:].rstrip().endswith(b'"') and any(
+        (column[-1].as_py() or "").endswith(("\n", "\r")) for column in cells.columns
+    ):
+        raise origin.error(f"a quotation mark on {origin.at(len(cells) - 1)} is never closed.")
+    return Sheet(cells, origin, separator=separator, width=lambda row: len(uneven.get(row, columns)))
+
+
+def _sniff(lines: list[str]) -> str:
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    try:
+        return sniffer.sniff("\n".join(line[:2000] for line in lines), _SEPARATORS).delimiter
+    except csv.Error:
+        return ","  # A single column has no separator to find.
+
+
+def _restore(cells: pa.Table, uneven: dict[int, list[str]], origin: Origin) -> pa.Table:
+    """Put the rows with more or fewer cells back where they were."""
+    widest = max(uneven, key=lambda row: len(uneven[row]))
+    if (len(uneven[widest]) - cells.num_columns) * (len(cells) + len(uneven)) > 20_000_000:
+        raise origin.error(f"line {widest + 1} has {len(uneven[widest]):,} cells, far more than the others.")
+    places = np.fromiter(uneven, np.int64)
+    others = np.delete(np.arange(len(cells) + len(uneven)), places)
+    joined = pa.concat_tables([cells, _from_rows(list(uneven.values()), origin)], promote_options="default")
+    return joined.take(np.argsort(np.concatenate([others, places]), kind="stable"))
+
+
+def _from_rows(rows: Sequence[Sequence[str]], origin: Origin) -> pa.Table:
+    if (width := max(map(len, rows))) > MAX_COLUMNS:
+        raise origin.error(f"has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
+    columns = [pa.array([cell or None for cell in column], pa.string()) for column in zip_longest(*rows)]
+    return pa.table(columns, [str(number) for number in range(width)])
+
+
+def _line_number(cells: pa.Table, row: int) -> int:
+    """A row's line in the file, where a quoted cell may take up several."""
+    return (
+        row + 1 + sum(pc.sum(pc.count_substring(column[:row], "\n")).as_py() or 0 for column in cells.columns)
+    )
+
+
+def _parquet(raw: bytes, origin: Origin) -> Sheet:
+    from pyarrow.parquet import ParquetFile
+
+    cells = ParquetFile(pa.BufferReader(raw)).read()
+    columns = [c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c for c in cells.columns]
+    # pandas stores a period as a bare number, and its length in a note of its own.
+    for at, note in enumerate((cells.schema.pandas_metadata or {}).get("columns", [])):
+        if period := re.fullmatch(r"period\[(.+)\]", note["numpy_type"]):
+            periods = pd.PeriodIndex.from_ordinals(columns[at].cast(pa.int64()).to_numpy(), freq=period[1])
+            columns[at] = pa.array(periods.to_timestamp())
+    titles = [re.sub(r"__index_level_\d+__", "", title) for title in cells.column_names]
+    return Sheet(pa.table(columns, titles), Origin(origin.name, "row", lambda row: row + 1), named=True)

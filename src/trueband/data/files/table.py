@@ -1,0 +1,163 @@
+"""A table file's rows under clean column names. Cells stay text until they are asked for as something."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from trueband.data.files.cells import Kind, key, kind_of, usual_kind
+from trueband.data.files.layout import find_table
+from trueband.data.files.numbers import likely_mark, parse_numbers, shown_mark, suspected_code
+from trueband.data.files.options import ReadOptions
+from trueband.data.files.sheets import open_sheet
+from trueband.support.errors import InputError, unknown
+from trueband.support.messages import Origin, names, option, quoted
+
+
+@dataclass(frozen=True)
+class Table:
+    cells: pa.Table
+    origin: Origin  # Turns a row's position into its line in the file, for messages.
+    options: ReadOptions
+    separator: str = ""
+
+    @property
+    def columns(self) -> list[str]:
+        return self.cells.column_names
+
+    def find(self, name: str) -> str | None:
+        """The column of this name or, failing that, the one that differs only in case and punctuation."""
+        if name in self.columns:
+            return name
+        bare = {column: re.sub(r" \(column \d+\)$", "", column) for column in self.columns}
+        found = [column for column in bare if key(name) and key(bare[column]) == key(name)]
+        if len(found) > 1:
+            raise self.origin.error(
+                f"{quoted(name)} could be any of the columns {names(found)}. Name one in full."
+            )
+        return found[0] if found else None
+
+    def column(self, name: str) -> str:
+        if (found := self.find(name)) is None:
+            raise self.origin.error(str(unknown("column", name, self.columns[:200])))
+        return found
+
+    def is_text(self, column: str) -> bool:
+        return self.cells[column].type in (pa.string(), pa.large_string())
+
+    def text(self, column: str) -> pa.ChunkedArray:
+        """A column as it was written, but for padding. An empty cell is ""."""
+        return pc.utf8_trim_whitespace(self.cells[column].cast(pa.string())).fill_null("")
+
+    def sample(self, column: str) -> list[str]:
+        """Some of a column's filled cells, from top to bottom."""
+        filled = self.cells[column].drop_null()
+        if pa.types.is_nested(filled.type):
+            return []
+        return [str(filled[row].as_py()).strip() for row in range(0, len(filled), len(filled) // 25 + 1)]
+
+    @cached_property
+    def kinds(self) -> dict[str, Kind]:
+        """What each column mostly holds."""
+        return {column: usual_kind(map(kind_of, self.sample(column))) for column in self.columns}
+
+    def numbers(self, column: str, earlier: Sequence[float] = ()) -> NDArray[np.float64]:
+        """A column of measurements, NaN where one is missing. Anything else in it is refused by line.
+
+        `earlier` holds the column's extreme values in earlier files, which help to tell a code from a value.
+        """
+        numbers, bad = self._numbers(column)
+        if len(bad) and "text" not in self.options.missing:
+            cells = self.origin.cells(bad.tolist(), (self.cells[column][int(row)] for row in bad))
+            raise self.origin.error(
+                f"{quoted(column)} must hold numbers, but has {cells}. Correct them, or list them under "
+                f"{option('missing')}; `missing: text` makes every such cell a missing value."
+            )
+        judged = np.append(numbers, earlier) if len(earlier) else numbers
+        if not self.options.missing and (code := suspected_code(judged)) is not None and code in numbers:
+            written, where = f"{code:.10g}", self.origin.at(int((numbers == code).argmax()))
+            raise self.origin.error(
+                f"in {quoted(column)}, {written} ({where}) looks like a code for a missing value. "
+                f"Set {option('missing', written)}, or `missing: none` if it is real."
+            )
+        return numbers
+
+    def is_filled(self, column: str) -> NDArray[np.bool_]:
+        """The cells in which something is written, even if it is a code for a missing value."""
+        if self.is_text(column):
+            return pc.not_equal(self.text(column), "").to_numpy()
+        return ~self.cells[column].is_null(nan_is_null=True).to_numpy()
+
+    def values(self, column: str) -> pd.Series:
+        """A column as numbers if it holds nothing else, and otherwise as it is. "06" stays text."""
+        if not self.is_text(column):
+            numeric = self.kinds[column] is Kind.NUMBER and bool(self.options.missing)
+            return pd.Series(self._numbers(column)[0]) if numeric else self.cells[column].to_pandas()
+        if self.kinds[column] in (Kind.NUMBER, Kind.BLANK):
+            with suppress(InputError):
+                numbers, bad = self._numbers(column)
+                if (not len(bad) or "text" in self.options.missing) and not self._holds_codes(
+                    column, numbers
+                ):
+                    return pd.Series(numbers, copy=False)
+        return pc.utf8_trim_whitespace(self.cells[column]).to_pandas()
+
+    def frame(self) -> pd.DataFrame:
+        """Every column, as `values` gives it."""
+        return pd.DataFrame({column: self.values(column) for column in self.columns})
+
+    def _holds_codes(self, column: str, numbers: NDArray[np.float64]) -> bool:
+        """Whether whole numbers have a leading zero, or more digits than a float holds."""
+        if (np.floor(numbers[:100]) < numbers[:100]).any():
+            return False
+        text = pc.ascii_ltrim_whitespace(self.cells[column])
+        suspects = text.filter(pc.or_(pc.starts_with(text, "0"), pc.greater(pc.binary_length(text), 15)))
+        return bool(pc.any(pc.match_substring_regex(pc.unique(suspects), r"^(?:0\d+|\d{16,})\s*$")).as_py())
+
+    def _numbers(self, column: str) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+        cells, options = self.cells[column], self.options
+        if self.is_text(column):
+            codes = [str(code) for code in options.missing]
+            numbers, bad = parse_numbers(cells, options.decimal, codes, lambda text: self._mark(column, text))
+        elif pa.types.is_temporal(cells.type) or pa.types.is_nested(cells.type):
+            raise self.origin.error(f"{quoted(column)} must hold numbers, not {cells.type}.")
+        else:
+            numbers = cells.cast(pa.float64(), safe=False).to_numpy()
+            bad = np.flatnonzero(np.isinf(numbers))
+        if options.missing:
+            written = [str(code).replace(",", ".") for code in options.missing]
+            values = pd.to_numeric(pd.Series(written), errors="coerce").to_numpy(float)
+            # A file of 32-bit floats holds only the nearest one to -999.99.
+            coded = np.isin(numbers, values.astype(np.float32) if cells.type == pa.float32() else values)
+            numbers, bad = np.where(coded | np.isinf(numbers), np.nan, numbers), bad[~coded[bad]]
+        return np.require(numbers, requirements="W"), bad
+
+    @cached_property
+    def shown_mark(self) -> str | None:
+        """The decimal mark, if the cells show one and only one."""
+        numeric = (
+            column for column in self.columns if self.is_text(column) and self.kinds[column] is Kind.NUMBER
+        )
+        marks = {shown_mark(self.cells[column]) for column in numeric} - {None}
+        return marks.pop() if len(marks) == 1 else None
+
+    def _mark(self, column: str, text: pa.ChunkedArray) -> str:
+        return self.shown_mark or likely_mark(text, self.separator, column, self.origin)
+
+
+def read_table(path: str | Path, options: ReadOptions | None = None) -> Table:
+    """Read a delimited text file, a workbook or a Parquet file, compressed or not."""
+    options = options or ReadOptions()
+    sheet = open_sheet(Path(path), options)
+    cells, origin = find_table(sheet)
+    if not len(cells):
+        raise origin.error("there are no rows of data.")
+    return Table(cells, origin, options, sheet.separator)

@@ -1,0 +1,179 @@
+"""A table's times: joined from their columns, read in the order that gives the fuller grid, and zoned."""
+
+from collections.abc import Sequence
+from datetime import timezone
+
+import numpy as np
+import pandas as pd
+
+from trueband.data.files.cells import PART_NAMES, Kind, key
+from trueband.data.files.dates import calendar_days, month_number
+from trueband.data.files.table import Table
+from trueband.data.files.timestamps import Stamps, Times, read_clock, read_stamps
+from trueband.data.time.clocks import DAY, Fixed
+from trueband.data.time.placement import fit_times, fullness, label
+from trueband.support.messages import names, option, quoted
+
+_RANGES = {
+    "year": (1000, 9999),
+    "quarter": (1, 4),
+    "month": (1, 12),
+    "week": (1, 53),
+    "day": (1, 31),
+    "day of year": (1, 366),
+    "hour": (0, 24),
+    "minute": (0, 59),
+    "second": (0, 59),
+}
+_UNITS = {"hour": "m8[h]", "minute": "m8[m]", "second": "m8[s]"}
+
+
+def part_of(column: str) -> str | None:
+    """The part of a date that a column is named for."""
+    return next((part for part, words in PART_NAMES.items() if key(column) in words), None)
+
+
+def read_times(table: Table, columns: Sequence[str], series: np.ndarray | None = None) -> pd.Index:
+    """Each row's time, as a datetime or a step number. With no columns, each row is the next step.
+
+    `series` holds an integer code for each row of a table with several series.
+    """
+    times, wall = read_instants(table, columns, series)
+    return wall if wall is not None and keeps_to_wall_clock(wall, times, series) else times
+
+
+def read_instants(
+    table: Table, columns: Sequence[str], series: np.ndarray | None = None
+) -> tuple[pd.Index, pd.DatetimeIndex | None]:
+    """The times, with any offset honoured. Where the offset changes, also the times as a wall clock shows."""
+    if not columns:
+        return pd.RangeIndex(len(table.cells)) if series is None else _counted(series), None
+    stamps = read_stamps(table, columns[0]) if len(columns) == 1 else _joined(table, columns)
+    times = _settled(stamps, table, columns[0], series) if isinstance(stamps, Stamps) else stamps
+    if times.hasnans:
+        raise _impossible(table, columns, times.isna())
+    zone, offsets = table.options.timezone, stamps.offsets if isinstance(stamps, Stamps) else None
+    if offsets is not None:
+        instants = (times - offsets).tz_localize("UTC")
+        if not zone and (offsets != offsets[0]).any():
+            return instants, times
+        # `timezone` would read a Timedelta of pandas 2 as no offset at all.
+        times = instants.tz_convert(timezone(pd.Timedelta(offsets[0]).to_pytimedelta()))
+    if zone and isinstance(times, pd.DatetimeIndex):
+        times = times.tz_convert(zone) if times.tz else _localized(times, zone, table, series)
+    return times, None
+
+
+def _counted(series: np.ndarray) -> pd.Index:
+    return pd.Index(pd.Series(series).groupby(series).cumcount())
+
+
+def _impossible(table: Table, columns: Sequence[str], bad: np.ndarray) -> Exception:
+    rows = np.flatnonzero(bad).tolist()
+    written = (" ".join(str(table.cells[column][row].as_py() or "") for column in columns) for row in rows)
+    return table.origin.error(
+        f"in {names(columns)}, there is no such time as {table.origin.cells(rows, written)}. Correct it or, "
+        f"if the file has a calendar of its own, set {option('time', 'none')} to take the rows in order."
+    )
+
+
+def _joined(table: Table, columns: Sequence[str]) -> Stamps:
+    """A date and a time of day, or year, month, day and so on: by their names, or else in that order."""
+    clocks = [column for column in columns if table.kinds[column] is Kind.CLOCK]
+    rest = [column for column in columns if column not in clocks]
+    dated = bool(rest) and (table.kinds[rest[0]] is Kind.DATE or key(rest[0]) in ("date", "datum"))
+    spare = list(_UNITS) if dated else ["year", "month", "day", *_UNITS]
+    parts = {part_of(column) or part: column for column, part in zip(rest[dated:], spare, strict=False)}
+    unusable = set(parts) - set(_UNITS) if dated else "year" not in parts
+    if unusable or len(parts) < len(rest) - dated or len(clocks) > 1:
+        raise table.origin.error(
+            f"the columns {names(columns)} do not make a time. "
+            f"Give {option('time')} a date and a time of day, or year, month and day."
+        )
+    numbers = {part: _part(table, column, part) for part, column in parts.items()}
+    clock = sum(
+        (numbers[part].astype(unit) for part, unit in _UNITS.items() if part in numbers),
+        np.timedelta64(0, "us"),
+    )
+    clock = clock + read_clock(table, clocks[0]) if clocks else clock
+    stamps = read_stamps(table, rest[0]) if dated else Stamps({"": _days(numbers)})
+    if isinstance(stamps, pd.DatetimeIndex):
+        stamps = Stamps({"": stamps.tz_localize(None).to_numpy()})
+    elif not isinstance(stamps, Stamps):
+        raise table.origin.error(
+            f"{quoted(rest[0])} must hold dates. Name another column with {option('time')}."
+        )
+    return Stamps({order: days + clock for order, days in stamps.readings.items()}, stamps.offsets)
+
+
+def _part(table: Table, column: str, part: str) -> np.ndarray:
+    codes, texts = pd.factorize(table.text(column).to_pandas())
+    digits = pd.Series(texts).str.extract(r"^(?:[QqMmWwHh]|HE)?\s*(\d{1,4})(?:\.0+)?$")[0].astype(float)
+    if part == "month":
+        digits = digits.fillna(pd.Series([month_number(text) for text in texts], dtype=float))
+    low, high = _RANGES[part]
+    if (bad := ~digits.between(low, high).to_numpy()[codes]).any():
+        raise _impossible(table, [column], bad)
+    return digits.to_numpy(np.int64)[codes]
+
+
+def _days(parts: dict[str, np.ndarray]) -> Times:
+    years, ones = parts["year"], np.ones_like(parts["year"])
+    if "week" in parts and "month" not in parts:
+        # ISO week 1 is the week of 4 January.
+        mondays = np.busday_offset(calendar_days(years, ones, 4 * ones), 0, roll="backward", weekmask="Mon")
+        mondays += (7 * (parts["week"] - 1)).astype("m8[D]")
+        # Its Thursday says which year a week is in. A 53rd that it lacks would hide next year's first.
+        own = (mondays + np.timedelta64(3, "D")).astype("M8[Y]").astype(np.int64) + 1970 == years
+        return np.where(own, mondays, np.datetime64("NaT"))
+    if "day of year" in parts:
+        return calendar_days(years, ones, ones) + (parts["day of year"] - 1).astype("m8[D]")
+    return calendar_days(
+        years, parts.get("month", 3 * parts.get("quarter", ones) - 2), parts.get("day", ones)
+    )
+
+
+def _settled(stamps: Stamps, table: Table, column: str, series: np.ndarray | None) -> pd.Index:
+    readings = {order: pd.DatetimeIndex(wall) for order, wall in stamps.readings.items()}
+    if len(readings) == 1 or any(times.hasnans for times in readings.values()):
+        return next(iter(readings.values()))
+    full = {order: fullness(times, series) for order, times in readings.items()}
+    best, second = sorted(full, key=full.__getitem__, reverse=True)[:2]
+    if full[best] > full[second] and full[best] >= 0.5:
+        return readings[best]
+    row = int((readings[best] != readings[second]).argmax())
+    meanings = " or ".join(f"{readings[order][row]:%d %B %Y}".lstrip("0") for order in (best, second))
+    cell = table.origin.cells([row], [table.text(column)[row]])
+    raise table.origin.error(
+        f"the dates in {quoted(column)} read either way: {cell} may be {meanings}. "
+        f"Set {option('date_format')} to {' or '.join(readings)}."
+    )
+
+
+def keeps_to_wall_clock(wall: pd.DatetimeIndex, instants: pd.Index, series: np.ndarray | None) -> bool:
+    """Whether times whose offset changes are evenly spaced on the wall clock alone, as daily ones are.
+
+    Steps of an hour or less are always instants. There, a repeated hour can hide an absent one.
+    """
+    if (wall == wall.normalize()).all():
+        return True
+    fit = fit_times(wall, series)
+    hourly = fit.grid.clock == Fixed() and fit.grid.step <= DAY // 24
+    return fit.holds and not hourly and fit.fullness > fullness(instants, series)
+
+
+def _localized(times: pd.DatetimeIndex, zone: str, table: Table, series: np.ndarray | None) -> pd.Index:
+    if (times == times.normalize()).all():
+        return times  # Plain dates are the same in any zone.
+    # Of the two rows for an hour that repeats, the one nearer the file's older end is in summer time.
+    moves = np.sign(np.diff(times.asi8))
+    rows = pd.DataFrame({"time": times, "series": 0 if series is None else series})
+    later = rows.duplicated(keep="first" if moves.sum() >= 0 else "last").to_numpy()
+    zoned = times.tz_localize(zone, ambiguous=~later, nonexistent="NaT")
+    if len(skipped := np.flatnonzero(zoned.isna())):
+        cells = table.origin.cells(skipped.tolist(), (label(times[row]) for row in skipped))
+        raise table.origin.error(
+            f"the clocks of {zone} skipped {cells}. "
+            f"If the file ignores summer time, leave out {option('timezone')}."
+        )
+    return zoned

@@ -1,0 +1,109 @@
+"""Running a rule on a whole table: in blocks, so that state stays small, and on all cores when that pays."""
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+
+from trueband.engine.checkpoint import Checkpoint
+from trueband.engine.loop import NEVER
+from trueband.engine.rule import Rule
+from trueband.engine.walk import Walk
+from trueband.table.forecasts import KEYS_A_SERIES, Forecasts, Integers, owners, run_starts
+
+BLOCK_BYTES = 1 << 24
+BLOCK_ROWS = 1 << 17
+
+
+@dataclass
+class Resumption:
+    """Where the runs on a table start from, by name, and the cutoffs at which each is to leave a checkpoint.
+
+    Each of `stops` has a cutoff for each key of a series.
+    """
+
+    before: dict[str, Checkpoint]
+    stops: list[Integers]
+    after: list[dict[str, Checkpoint]] = field(default_factory=list)
+    # For each key, the first cutoff among the rows that the first checkpoints still need.
+    needed: Integers = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.after = [{} for _ in self.stops]
+        self.needed = np.full(len(self.stops[0]), NEVER)
+
+
+def run(rule: Rule, table: Forecasts, resumption: Resumption | None = None, name: str = "") -> np.ndarray:
+    """The rule's numbers for every row, with shape (width, rows). Rows that a checkpoint closed get NaN."""
+    rows: Integers | slice = slice(None)
+    if rule.by_horizon and (resumption or table.cutoff is not None or table.outcomes):
+        table, rows = table.by_horizon()
+    results = _resumed(rule, table, resumption, name) if resumption else _in_blocks(rule, table, None, [])[0]
+    return _in_place(results, rows, len(table.y))
+
+
+def _in_place(values: np.ndarray, rows: Integers | slice, count: int) -> np.ndarray:
+    if isinstance(rows, slice):
+        return values
+    placed = np.full((len(values), count), np.nan)
+    for column, given in zip(placed, values, strict=True):
+        column[rows] = given
+    return placed
+
+
+def _resumed(rule: Rule, table: Forecasts, resumption: Resumption, name: str) -> np.ndarray:
+    assert table.keys is not None
+    keys, count, rows = table.keys, len(table.y), np.arange(len(table.y))
+    # The old checkpoint is given up, since a panel's state may take gigabytes.
+    if saved := resumption.before.pop(name, None):
+        known = saved.marks(keys)["known"]
+        is_open = table.times() >= known[table.series]
+        outcomes = table.outcomes and table.outcomes.time >= known[owners(table.outcomes.edges)]
+        table, rows = table.where(is_open, outcomes), rows[is_open]
+    series = keys // KEYS_A_SERIES
+    results, spent, parts = _in_blocks(rule, table, saved, [stops[series] for stops in resumption.stops])
+    np.minimum.at(resumption.needed, series[table.series[~spent]], table.cutoffs()[~spent])
+    pools = np.empty(0, np.int64) if table.pools is None else table.pools
+    idle = [saved.without(keys, pools)] if saved else []
+    for after, blocks in zip(resumption.after, parts, strict=True):
+        after[name] = Checkpoint.joined([*idle, *blocks])
+    return _in_place(results, rows, count)
+
+
+def _in_blocks(
+    rule: Rule, table: Forecasts, saved: Checkpoint | None, stops: list[Integers]
+) -> tuple[np.ndarray, np.ndarray, list[list[Checkpoint]]]:
+    first, *others = blocks = _blocks(rule, table)
+    results = np.empty((rule.width, len(table.y) if others else 0))
+    spent = np.zeros(len(table.y) if stops else 0, bool)
+
+    def walk_block(start: int, stop: int) -> list[Checkpoint]:
+        nonlocal results
+        walk, rows = Walk(rule, table.part(start, stop), saved), slice(table.edges[start], table.edges[stop])
+        stopped = [walk.stop_at(each[start:stop]) for each in stops]
+        if stopped:
+            spent[rows] = stopped[0][1]
+        if others:
+            results[:, rows] = walk.finish()
+        else:
+            results = walk.finish()
+        return [checkpoint for checkpoint, _ in stopped]
+
+    checkpoints = [walk_block(*first)]  # Alone, so that only one thread compiles.
+    if others:
+        from joblib import Parallel, delayed
+
+        checkpoints += Parallel(-1, require="sharedmem")(delayed(walk_block)(*each) for each in blocks[1:])
+    return results, spent, [list(each) for each in zip(*checkpoints, strict=True)]
+
+
+def _blocks(rule: Rule, table: Forecasts) -> list[tuple[int, int]]:
+    """Runs of series that share no pool with any other run."""
+    if table.count < 2:
+        return [(0, table.count)]
+    longest = int(np.diff(table.edges).argmax())
+    state_bytes = Walk(rule, table.part(longest, longest + 1)).state_bytes()
+    size = max(min(BLOCK_BYTES // state_bytes, BLOCK_ROWS * table.count // max(len(table.y), 1)), 1)
+    pooled = table.pools is not None and rule.longest_round
+    starts = run_starts(table.pools) if table.pools is not None and pooled else np.arange(table.count)
+    return list(pairwise([*starts[run_starts(starts // size)].tolist(), table.count]))

@@ -1,0 +1,100 @@
+"""State on disk: an .npz file of compressed arrays, with a JSON header, a format number and a checksum."""
+
+import json
+import math
+import zlib
+from ast import literal_eval
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
+
+from trueband.engine.checkpoint import Checkpoint, Saved
+from trueband.support.atomic import atomic_path
+from trueband.support.errors import InputError
+
+FORMAT = 2
+CALIBRATOR, DAILY, HUB = "a Calibrator", "`trueband calibrate`", "`trueband calibrate --truth`"
+
+
+def write_state(path: Path, kind: str, saved: Saved) -> None:
+    import pyarrow as pa
+
+    arrays, names = dict(saved.arrays), list(saved.checkpoints)
+    for place, checkpoint in enumerate(saved.checkpoints.values()):
+        own = checkpoint.arrays | {"horizons": checkpoint.horizons}
+        arrays |= {f"{place}/{name}": array for name, array in own.items()}
+    types = {name: (repr(dtype_to_descr(array.dtype)), array.shape) for name, array in arrays.items()}
+    header = {"format": FORMAT, "kind": kind, **saved.header, "checkpoints": names, "arrays": types}
+    text = json.dumps(header, default=lambda value: value.tolist())
+    # Most of a young series' state is zeros. This level drops them, and spends no time on the rest.
+    codec = pa.Codec("zstd", compression_level=-1)
+    members: dict[str, Any] = {name: codec.compress(_bytes(array)) for name, array in arrays.items()}
+    members = {
+        name: np.frombuffer(data, np.uint8) for name, data in {"header": text.encode(), **members}.items()
+    }
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, checksum=_checksum(members), **members)
+
+
+@contextmanager
+def open_state(path: Path, kind: str) -> Iterator[Saved]:
+    """A state file's contents. Whatever the block finds amiss in them is reported as a fault of the file."""
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            members = dict(archive)
+        header = json.loads(members["header"].tobytes())
+        if header["format"] > FORMAT:
+            raise InputError(f"it has format {header['format']}, from a later trueband. Upgrade to open it.")
+        if members.pop("checksum") != _checksum(members):
+            raise ValueError("wrong checksum")
+        if header["kind"] != kind:
+            raise InputError(f"it is the state of {header['kind']}, not of {kind}.")
+        if header["format"] == FORMAT:
+            yield _unpacked(header, members)
+        else:
+            from trueband.engine.migrations import migrated
+
+            yield migrated(header, members)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
+    except MemoryError:
+        raise
+    except Exception as error:  # Bytes gone wrong can raise nearly anything in zipfile and NumPy.
+        raise InputError(
+            f"{path}: this is damaged, or is not a state file. Restore it from a copy, or start a new one."
+        ) from error
+
+
+def _unpacked(header: dict[str, Any], members: dict[str, np.ndarray]) -> Saved:
+    import pyarrow as pa
+
+    groups: dict[str, dict[str, np.ndarray]] = {"": {}}
+    for name, (description, shape) in header["arrays"].items():
+        kind = descr_to_dtype(literal_eval(description))
+        data = pa.decompress(members.pop(name), kind.itemsize * math.prod(shape), "zstd")
+        place, _, own = name.rpartition("/")
+        groups.setdefault(place, {})[own] = np.frombuffer(data, kind).reshape(shape)
+    checkpoints = {
+        name: Checkpoint(groups[str(place)], groups[str(place)].pop("horizons"))
+        for place, name in enumerate(header["checkpoints"])
+    }
+    return Saved(header, groups[""], checkpoints)
+
+
+def _bytes(array: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+
+
+def _checksum(arrays: Mapping[str, np.ndarray]) -> int:
+    """Compiled code trusts the indices in a state, so one that was edited must not get that far."""
+    total = 0
+    for name in sorted(arrays):
+        array = np.ascontiguousarray(arrays[name])
+        total = zlib.crc32(_bytes(array).data, zlib.crc32(f"{name}{array.shape}".encode(), total))
+    return total

@@ -1,0 +1,259 @@
+"""One rule's walk through one table: its arrays, where it starts from, and where it stops."""
+
+import math
+
+import numpy as np
+
+from trueband.engine.checkpoint import PROGRESS, ROUNDS, Checkpoint, overlay, scope
+from trueband.engine.loop import CURSOR, NEVER, PLAN, POOL, WAITING, Job, loop_for
+from trueband.engine.rule import Extent, Rule, Store
+from trueband.table.forecasts import (
+    Arrivals,
+    Forecasts,
+    Integers,
+    Outcomes,
+    owners,
+    run_starts,
+    sort_key,
+    stretches,
+)
+
+_NO_STEPS, _NO_VALUES = np.empty(0, np.int64), np.empty(0)
+_NO_ARRIVALS = np.empty((2, 0), np.int64)
+
+
+class Walk:
+    """A saved series carries on. Its rows in the table begin with those that were pending.
+
+    A live walk has one row a series, which its caller fills anew for each step, and room for `live` steps.
+    """
+
+    def __init__(
+        self, rule: Rule, table: Forecasts, saved: Checkpoint | None = None, *, slots: int = 1, live: int = 0
+    ) -> None:
+        self.rule, self.table = rule, table
+        self.keys = np.arange(table.count) if table.keys is None else table.keys
+        self.cursors = cursors = np.zeros(table.count, CURSOR)
+        self._begin()
+        found, places = _find(saved.progress["key"], self.keys) if saved else (_NO_STEPS, _NO_STEPS)
+        self._marks, pending = cursors.copy(), np.zeros(table.count, np.int64)
+        if saved:
+            overlay(self._marks, (found,), saved.progress[places])
+            cursors[:], pending[found] = self._marks, saved.progress["pending"][places]
+        cursors["until"], cursors["known"] = NEVER, -NEVER
+        self._first = first = cursors["issued"] - pending
+        cursors["offset"], cursors["arrival"] = table.edges[:-1] - first, first
+        cursors["rows"] = NEVER if live else table.edges[1:] - cursors["offset"]
+
+        self.horizons = _NO_STEPS
+        if not rule.by_horizon:
+            given = [table.ahead] if table.cutoff is None else _distinct(table.times() - table.cutoff)
+            self.horizons = np.union1d(given, saved.horizons) if saved else np.asarray(given)
+        self.extent = Extent(table, live or self._steps(), cursors["stride"])
+        self.slots = 1 << (max(slots, self._most_waiting(pending), 1) - 1).bit_length()
+        self.job = self._job(live > 0)
+        axes = {"pool": [len(self.job.pools)], "series": [table.count], "row": [table.count, self.slots]}
+        axes["horizon"] = [table.count, len(self.horizons)]
+        self.arrays, fields = {}, rule.build(self.extent)
+        for name, store in fields.items():
+            if isinstance(store, Store):
+                array = np.zeros((*axes[store.scope], *store.shape), store.dtype)
+                self.arrays[f"{store.scope}.{name}"] = fields[name] = array
+        self.state = rule.State(**fields)
+        rule.start(self.state, self.extent)
+        self.arrays["row.issued"] = self.job.issued
+        if live:
+            self.arrays["row.waiting"] = self.job.waiting
+        if saved:
+            self._restore(saved, found, places, pending)
+        self.loop = loop_for(rule, self.job, self.state)
+
+    def finish(self) -> np.ndarray:
+        """Issue every row that is left. The result has a row for each of the rule's numbers."""
+        self.cursors["until"], self.cursors["known"] = NEVER, -NEVER
+        self.loop(self.job, self.state, NEVER, NEVER)
+        return self.job.results
+
+    def stop_at(self, stops: Integers) -> tuple[Checkpoint, np.ndarray]:
+        """Walk each series up to its cutoff in `stops`. Returns the state, and marks the finished rows."""
+        table, cursors, series = self.table, self.cursors, self.table.series
+        times, cutoffs = table.times(), table.cutoffs()
+        edges, time, y = table.outcomes or (table.edges, times, table.y)
+        # A series that lags behind its pool is closed only as far as it has come.
+        last_cutoff, last_outcome = (
+            _last_before(table.edges, cutoffs, stops),
+            _last_before(edges, time, stops, y),
+        )
+        until = np.maximum.reduce([self._marks["until"], last_cutoff + 1, last_outcome])
+        known = np.maximum.reduce([self._marks["known"], last_cutoff + 1, last_outcome + 1])
+        begun = np.maximum(self._marks["known"], np.maximum(last_cutoff, last_outcome)) > -NEVER
+        if self.rule.by_horizon and table.cutoff is not None:
+            # A horizon's step is not settled until it has two rows, so its first row waits for the second.
+            begun = self._first + np.bincount(series[cutoffs < until[series]], minlength=table.count) > 1
+        cursors["until"], cursors["known"] = np.where(begun, [until, known], -NEVER)
+        self.loop(self.job, self.state, NEVER, NEVER)
+
+        issued = cutoffs < cursors["until"][series]
+        spent = issued & (times < known[series])
+        rows, pools = np.flatnonzero(issued & ~spent), self.job.pools
+        if self._pooled:
+            pools["opens"] = np.maximum(pools["opens"], np.maximum.reduceat(cursors["until"], pools["first"]))
+        checkpoint = self.checkpoint(series[rows], rows - cursors["offset"][series[rows]])
+        return checkpoint.without(self.keys[~begun], _NO_STEPS), spent
+
+    def checkpoint(self, series: Integers, counts: Integers) -> Checkpoint:
+        """A copy of the state, with these rows pending: each is given by its series and its count."""
+        progress = np.zeros(self.table.count, PROGRESS)
+        overlay(progress, (), self.cursors)
+        progress["key"], progress["pending"] = self.keys, np.bincount(series, minlength=len(progress))
+        rounds = np.zeros(len(self._pool_keys), ROUNDS)
+        overlay(rounds, (), self.job.pools)
+        rounds["key"] = self._pool_keys
+        slots = series * self.slots + (counts & (self.slots - 1))
+        arrays = {"series.progress": progress, "pool.rounds": rounds}
+        for name, array in self.arrays.items():
+            if scope(name) == "row":
+                arrays[name] = array.reshape(len(array) * self.slots, *array.shape[2:]).take(slots, axis=0)
+            else:
+                arrays[name] = array.take(range(len(rounds if scope(name) == "pool" else progress)), axis=0)
+        return Checkpoint(arrays, self.horizons)
+
+    def has_room_for(self, steps: int) -> bool:
+        now, then = (self.rule.build(self.extent._replace(steps=each)) for each in (self.extent.steps, steps))
+        return all(store == then[name] for name, store in now.items() if isinstance(store, Store))
+
+    def state_bytes(self) -> int:
+        return sum(array.nbytes for array in self.arrays.values())
+
+    @property
+    def _pooled(self) -> bool:
+        return self.table.pools is not None and self.rule.longest_round > 0
+
+    def _begin(self) -> None:
+        """Give each series the origin and stride that it has if it is new."""
+        table, cursors = self.table, self.cursors
+        cursors["stride"], cursors["until"], cursors["known"] = 1, -NEVER, -NEVER
+        if table.time is None:
+            return
+        cursors["origin"] = _first_of(table.edges, table.time)
+        if table.outcomes:
+            cursors["origin"] = np.minimum(cursors["origin"], _first_of(*table.outcomes[:2]))
+        if self.rule.by_horizon and table.cutoff is not None:
+            firsts = table.edges[:-1][two := np.diff(table.edges) > 1]
+            cursors["stride"][two] = np.maximum(table.time[firsts + 1] - table.time[firsts], 1)
+
+    def _steps(self) -> int:
+        table, cursors = self.table, self.cursors
+        rows = int(cursors["rows"].max(initial=0))
+        if table.time is None or not len(table.time):
+            return rows
+        lasts = table.time[np.maximum(table.edges[1:] - 1, 0)]
+        spans = np.where(np.diff(table.edges) > 0, (lasts - cursors["origin"]) // cursors["stride"] + 1, 0)
+        return max(int(spans.max()), rows) if table.cutoff is None else int(spans.max()) + rows
+
+    def _most_waiting(self, pending: Integers) -> int:
+        """The most rows that a series issues from one row until that row's last outcome."""
+        table = self.table
+        if table.cutoff is None:
+            return max(min(table.ahead, self.extent.steps), int(pending.max(initial=0)))
+        rows, due = np.arange(len(table.y)), table.times()
+        if table.arrivals:
+            rows, due = np.append(rows, table.arrivals.row), np.append(due, table.arrivals.due)
+        origins = self.cursors["origin"][table.series]
+        cutoffs = sort_key(table.series, table.cutoff - origins)
+        ends = np.searchsorted(cutoffs, sort_key(table.series[rows], due - origins[rows]))
+        return int((ends - rows).max(initial=0))
+
+    def _job(self, live: bool) -> Job:
+        table, cursors = self.table, self.cursors
+        in_order = not (table.outcomes or table.arrivals)
+        plan = np.array([(table.ahead, self.rule.longest_round * self._pooled, live, in_order)], PLAN)
+        pools, self._pool_keys = np.array([(0, table.count, NEVER, -NEVER, NEVER)], POOL), _NO_STEPS
+        if table.pools is not None and self._pooled:
+            starts = run_starts(table.pools)
+            pools, self._pool_keys = pools.repeat(len(starts)), table.pools[starts]
+            pools["first"], pools["stop"], pools["opens"] = starts, np.append(starts[1:], table.count), -NEVER
+        places = _NO_STEPS
+        if len(self.horizons) > 1:
+            places = np.searchsorted(self.horizons, np.arange(self.horizons[-1] + 1))
+        streams = [_NO_ARRIVALS, _NO_VALUES, _NO_STEPS, _NO_VALUES]
+        if not in_order:
+            arrivals = table.arrivals or self._arrivals()
+            outcomes = table.outcomes or Outcomes(0 * table.edges, _NO_STEPS, _NO_VALUES)
+            cursors["arrival"], cursors["arrivals"] = arrivals.edges[:-1], arrivals.edges[1:]
+            cursors["outcome"], cursors["outcomes"] = outcomes.edges[:-1], outcomes.edges[1:]
+            streams = [np.stack([arrivals.row, arrivals.due]), arrivals.y, outcomes.time, outcomes.y]
+        time, cutoff = (_NO_STEPS if each is None else each for each in (table.time, table.cutoff))
+        rows, y, outcome_time, outcome_y = map(np.ascontiguousarray, streams)
+        return Job(
+            plan,
+            pools,
+            cursors,
+            np.ascontiguousarray(time, np.int64),
+            np.ascontiguousarray(cutoff, np.int64),
+            np.ascontiguousarray(table.forecast, float),
+            np.ascontiguousarray(table.y, float),
+            places,
+            rows,
+            y,
+            outcome_time,
+            outcome_y,
+            np.zeros((table.count, self.slots * in_order), WAITING),
+            np.zeros((table.count, self.slots, self.rule.width)),
+            np.empty((self.rule.width, len(table.y))),
+        )
+
+    def _arrivals(self) -> Arrivals:
+        table = self.table
+        rows = np.flatnonzero(~np.isnan(table.y))
+        series, due = table.series[rows], table.times()[rows]
+        order = np.argsort(sort_key(series, due - self.cursors["origin"][series]), kind="stable")
+        return Arrivals(np.searchsorted(rows, table.edges), rows[order], due[order], table.y[rows[order]])
+
+    def _restore(self, saved: Checkpoint, found: Integers, places: Integers, pending: Integers) -> None:
+        table, job = self.table, self.job
+        pools, pool_places = _find(saved.rounds["key"], self._pool_keys)
+        saved = saved.take(places, pool_places)
+        overlay(job.pools, (pools,), saved.rounds)
+        counts = stretches(self._first, pending)
+        series = owners(np.append(0, np.cumsum(pending)))
+        tickets = series, counts & (self.slots - 1)
+        horizons = found[:, None], np.searchsorted(self.horizons, saved.horizons)
+        index = {"pool": (pools,), "series": (found,), "horizon": horizons, "row": tickets}
+        for name, array in self.arrays.items():
+            if name in saved.arrays:
+                overlay(array, index[scope(name)], saved.arrays[name], 1 + (scope(name) == "horizon"))
+        if "row.waiting" not in self.arrays:
+            if (pending > np.diff(table.edges)).any():
+                raise ValueError("The table lacks rows that the checkpoint waits for.")
+            rows = counts + self.cursors["offset"][series]
+            job.results[:] = math.nan
+            job.results[:, rows] = job.issued[tickets].T
+            if job.plan["in_order"]:
+                columns = table.times(), table.cutoffs(), table.forecast, table.y
+                for name, column in zip(WAITING.names or (), columns, strict=True):
+                    job.waiting[name][tickets] = column[rows]
+
+
+def _find(saved: Integers, keys: Integers) -> tuple[Integers, Integers]:
+    """Which of `keys` were saved, and at which places."""
+    found = np.flatnonzero(np.isin(keys, saved))
+    return found, np.searchsorted(saved, keys[found])
+
+
+def _first_of(edges: Integers, values: Integers) -> Integers:
+    firsts, filled = np.full(len(edges) - 1, NEVER), np.diff(edges) > 0
+    firsts[filled] = values[edges[:-1][filled]]
+    return firsts
+
+
+def _last_before(edges: Integers, steps: Integers, stops: Integers, y: np.ndarray | None = None) -> Integers:
+    """Each series' latest step before its stop, among those that have a `y`."""
+    series, lasts = owners(edges), np.full(len(stops), -NEVER)
+    early = (steps < stops[series]) & (y is None or ~np.isnan(y))
+    np.maximum.at(lasts, series[early], steps[early])
+    return lasts
+
+
+def _distinct(small: Integers) -> Integers:
+    return np.flatnonzero(np.bincount(small))

@@ -1,1 +1,0 @@
-"""From outcomes and forecasts to intervals: in one batch, live, or for a long frame."""

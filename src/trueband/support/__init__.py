@@ -1,0 +1,1 @@
+"""What every layer needs: errors and their wording, atomic writes, optional libraries."""

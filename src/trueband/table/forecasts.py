@@ -1,0 +1,159 @@
+"""`Forecasts`: the one table that arrays, frames, files, hubs and configs are all turned into."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Integers = NDArray[np.int64]
+
+MAX_AHEAD = 10_000
+# Keys of series and pools are multiples of this, so that `by_horizon` can add the horizon to them.
+KEYS_A_SERIES = 1 << 14
+
+
+class Outcomes(NamedTuple):
+    """What each series did, in order of time. Series i is `edges[i]:edges[i + 1]`."""
+
+    edges: Integers
+    time: Integers
+    y: np.ndarray
+
+
+class Arrivals(NamedTuple):
+    """When each row's outcome became known, in that order within each series. A revised row comes again."""
+
+    edges: Integers
+    row: Integers
+    due: Integers
+    y: np.ndarray
+
+
+@dataclass(frozen=True)
+class Forecasts:
+    """Rows sorted by series, then cutoff, then time. Series i is rows `edges[i]:edges[i + 1]`.
+
+    Times and cutoffs are whole steps. A row may use the outcomes whose time is at or before its cutoff.
+    """
+
+    edges: Integers
+    forecast: np.ndarray
+    y: np.ndarray  # What each row is judged by, or NaN.
+    ahead: int = 1  # The horizon of every row, unless there are cutoffs.
+    period: int = 1
+    time: Integers | None = None  # None: each series' rows are its steps 0, 1, 2 and so on.
+    cutoff: Integers | None = None
+    keys: Integers | None = None  # A number for each series that stays the same from run to run.
+    pools: Integers | None = None  # The same for its pool, whose series lie together. None: all are alone.
+    outcomes: Outcomes | None = None  # None: there are no outcomes but the rows' own, one row a time.
+    arrivals: Arrivals | None = None  # None: a row's outcome is known at its time, and never revised.
+    columns: dict[str, np.ndarray] = field(default_factory=dict)  # More about each row, such as scorecasts.
+    levels: tuple[float, ...] = ()  # Those of the model's own quantiles, which are `columns["quantiles"]`.
+    labels: tuple[bool, ...] = ()  # Which of `columns["covariates"]` hold codes for text, not amounts.
+    totals: bool = False  # Forecasts and `y` are running totals from each cutoff. The outcomes are not.
+
+    @classmethod
+    def of_arrays(cls, forecast: np.ndarray, y: np.ndarray, ahead: int, period: int) -> Self:
+        """From arrays of shape (steps,) or (series, steps)."""
+        series = len(y) if y.ndim == 2 else 1
+        return cls(np.arange(series + 1) * y.shape[-1], forecast.ravel(), y.ravel(), ahead, period)
+
+    @property
+    def count(self) -> int:
+        """The number of series."""
+        return len(self.edges) - 1
+
+    @cached_property
+    def series(self) -> Integers:
+        """Each row's series, counted from 0."""
+        return owners(self.edges)
+
+    def times(self) -> Integers:
+        return np.arange(len(self.y)) - self.edges[self.series] if self.time is None else self.time
+
+    def cutoffs(self) -> Integers:
+        return self.times() - self.ahead if self.cutoff is None else self.cutoff
+
+    def part(self, first: int, stop: int) -> Self:
+        """The series from `first` up to `stop`."""
+        if stop - first == self.count:
+            return self
+        edges = self.edges[first : stop + 1]
+        outcomes, arrivals = self.outcomes, self.arrivals
+        if outcomes:
+            outcomes = Outcomes(*_part(outcomes, first, stop))
+        if arrivals:
+            arrivals = Arrivals(*_part(arrivals, first, stop))
+            arrivals = arrivals._replace(row=arrivals.row - edges[0])
+        keys = None if self.keys is None else self.keys[first:stop]
+        pools = None if self.pools is None else self.pools[first:stop]
+        rows = slice(edges[0], edges[-1])
+        return self._rows(
+            rows, edges - edges[0], keys=keys, pools=pools, outcomes=outcomes, arrivals=arrivals
+        )
+
+    def where(self, rows: np.ndarray, outcomes: np.ndarray | None = None) -> Self:
+        """The rows and the outcomes that these masks mark. Every series stays, even with no row."""
+        kept = self.outcomes
+        if kept and outcomes is not None:
+            kept = Outcomes(_edges_among(kept.edges, outcomes), kept.time[outcomes], kept.y[outcomes])
+        return self._rows(np.flatnonzero(rows), _edges_among(self.edges, rows), outcomes=kept)
+
+    def by_horizon(self) -> tuple[Self, Integers | slice]:
+        """A table in which each series at each horizon is a series, and where its rows are in this one."""
+        if self.arrivals:  # Whoever says when outcomes arrive has made the series already.
+            return self, slice(None)
+        if self.cutoff is None:
+            return replace(self, outcomes=None), slice(None)
+        horizons = (self.times() - self.cutoff).astype(np.uint16)
+        rows = np.argsort(horizons, kind="stable")
+        series, horizons = self.series[rows], horizons[rows]
+        starts = run_starts(series, horizons)
+        series, horizons = series[starts], horizons[starts]
+        pools = None if self.pools is None else self.pools[series] + horizons
+        keys = None if self.keys is None else self.keys[series] + horizons
+        return self._rows(rows, np.append(starts, len(rows)), keys=keys, pools=pools, outcomes=None), rows
+
+    def _rows(self, rows: Integers | slice, edges: Integers, **changes: object) -> Self:
+        per_row = {name: getattr(self, name) for name in ("forecast", "y", "time", "cutoff")}
+        changes |= {name: values[rows] for name, values in per_row.items() if values is not None}
+        changes |= {"columns": {name: values[rows] for name, values in self.columns.items()}}
+        return replace(self, edges=edges, **changes)  # type: ignore[arg-type]
+
+
+def owners(edges: Integers) -> Integers:
+    """For each element, the number of the stretch that it lies in."""
+    return np.repeat(np.arange(len(edges) - 1), np.diff(edges))
+
+
+def edges_of(counts: ArrayLike) -> Integers:
+    return np.append(0, np.cumsum(counts, dtype=np.int64))
+
+
+def stretches(starts: Integers, counts: Integers) -> Integers:
+    """`counts[i]` consecutive numbers from each `starts[i]`, end to end."""
+    edges = edges_of(counts)
+    return np.arange(edges[-1]) + np.repeat(starts - edges[:-1], counts)
+
+
+def run_starts(*keys: np.ndarray) -> Integers:
+    """Where each run of equal keys begins."""
+    changed = np.ones(len(keys[0]), bool)
+    changed[1:] = np.logical_or.reduce([key[1:] != key[:-1] for key in keys])
+    return np.flatnonzero(changed)
+
+
+def sort_key(series: Integers, steps: Integers) -> Integers:
+    """One number that orders by series and then by step, where no series spans 2^32 steps."""
+    return (series << 33) + steps
+
+
+def _edges_among(edges: Integers, kept: np.ndarray) -> Integers:
+    return np.searchsorted(np.flatnonzero(kept), edges)
+
+
+def _part(stream: tuple[np.ndarray, ...], first: int, stop: int) -> list[np.ndarray]:
+    edges = stream[0][first : stop + 1]
+    return [edges - edges[0], *(values[edges[0] : edges[-1]] for values in stream[1:])]

@@ -38,15 +38,16 @@ from trueband.stack.covariates import season
 from trueband.stack.meta import meta_member
 from trueband.stack.panel import Panel
 from trueband.stack.recipe import Recipe
+from trueband.stack.rounds import Validated, validate
 from trueband.stack.scores import model_scores
-from trueband.stack.steps import Validated, complete, validate
+from trueband.support.jobs import complete
 
 SEEDS = (0, 1, 2)
 KM = ["x", "y"]
 
 
 def validated(panel: Panel, recipe: Recipe) -> Validated:
-    return complete(validate(panel, recipe), lambda steps: [step.call() for step in steps])
+    return complete(validate(panel, recipe))
 
 
 def as_frame(panel: Panel) -> pd.DataFrame:

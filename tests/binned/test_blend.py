@@ -6,8 +6,8 @@ from scipy.stats import expon
 from trueband.binned import ALGORITHMS, BinnedCalibrator, prepare_bins_and_centers
 from trueband.binned.bins import Bins
 from trueband.binned.logits import Logits
-from trueband.binned.regression import quantile_regression
 from trueband.binned.softmax import Softmax
+from trueband.binned.tuning import quantile_regression
 from trueband.metrics import pinball_loss
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from trueband.data.field import synthetic_field
 from trueband.stack import SpaceTimeStack
-from trueband.stack.panel import Encoding, Roles
+from trueband.stack.panel import Encoding, SiteColumns
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def field():
 @pytest.fixture
 def panel(field):
     frame, y = field
-    return Encoding(frame, Roles("site", "date", km=["x", "y"], region="region")).panel(frame, y)
+    return Encoding(frame, SiteColumns("site", "date", km=["x", "y"], region="region")).panel(frame, y)
 
 
 @pytest.fixture

@@ -9,13 +9,13 @@ from trueband.stack.intervals import Calibration
 
 def test_skewed_residuals_miss_each_tail_equally_at_every_scale():
     generator = np.random.default_rng(0)
-    clues = np.column_stack([generator.normal(0, 0.5, (20_000, 2)), np.zeros(20_000)])
-    y = generator.exponential(np.exp(clues[:, 0] + 0.5 * clues[:, 1])) - np.exp(
-        clues[:, 0] + 0.5 * clues[:, 1]
+    scale_inputs = np.column_stack([generator.normal(0, 0.5, (20_000, 2)), np.zeros(20_000)])
+    y = generator.exponential(np.exp(scale_inputs[:, 0] + 0.5 * scale_inputs[:, 1])) - np.exp(
+        scale_inputs[:, 0] + 0.5 * scale_inputs[:, 1]
     )
-    lower, upper = Calibration(clues[::2], y[::2]).interval(clues[1::2], 0.1)
+    lower, upper = Calibration(scale_inputs[::2], y[::2]).interval(scale_inputs[1::2], 0.1)
     assert np.mean(y[1::2] < lower) == pytest.approx(0.05, abs=0.012)
-    for half in (clues[1::2, 1] > 0, clues[1::2, 1] < 0):
+    for half in (scale_inputs[1::2, 1] > 0, scale_inputs[1::2, 1] < 0):
         assert np.mean((y[1::2] > upper)[half]) == pytest.approx(0.05, abs=0.012)
 
 

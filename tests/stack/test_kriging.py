@@ -2,17 +2,17 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from trueband.stack.fields import Fields
 from trueband.stack.folds import Scheme
 from trueband.stack.kriging import Kriging
-from trueband.stack.neighbours import Points, find_neighbours
+from trueband.stack.meta import Fields
+from trueband.stack.neighbours import SiteDays, find_neighbours
 from trueband.stack.variogram import exponential, fit_covariance
 
 
 @pytest.fixture
 def points():
     generator = np.random.default_rng(0)
-    return Points(
+    return SiteDays(
         generator.uniform(0, 100, (200, 3)), generator.integers(0, 4, 200), generator.integers(0, 9, 200)
     )
 
@@ -45,7 +45,7 @@ def test_the_variogram_of_a_known_process_is_recovered():
     km = generator.uniform(0, 100, (60, 3)) * [1, 1, 0]
     root = np.linalg.cholesky(0.8 * np.exp(-cdist(km, km) / 30) + 0.2 * np.eye(60))
     values = generator.standard_normal((300, 60)) @ root.T
-    points = Points(np.tile(km, (300, 1)), np.repeat(np.arange(300), 60), np.tile(np.arange(60), 300))
+    points = SiteDays(np.tile(km, (300, 1)), np.repeat(np.arange(300), 60), np.tile(np.arange(60), 300))
     fitted = fit_covariance(find_neighbours(points, points, {0: 10, 1: 3}), values.ravel(), 141)
     at = np.array([5, 10, 25])
     same_day, next_day = fitted.table[:2, np.round(at**0.5 * fitted.density).astype(int)]

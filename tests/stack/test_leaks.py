@@ -10,7 +10,7 @@ from trueband.stack.folds import SCHEMES, Scheme
 from trueband.stack.intervals import held_out_intervals
 from trueband.stack.learners import as_learners
 from trueband.stack.recipe import Recipe
-from trueband.stack.steps import nested_fold
+from trueband.stack.rounds import nested_fold
 
 
 def spoiled(panel, recipe):
@@ -47,9 +47,12 @@ def test_one_test_rows_covariates_move_no_other_through_scaling_or_imputing(pane
 
 def test_a_folds_intervals_ignore_its_own_residuals(panel):
     recipe = Recipe(Scheme("site"), as_learners(["elastic_net"]))
-    partition, clues = recipe.partition(panel, 0), np.random.default_rng(0).normal(size=(len(panel), 3))
+    partition, scale_inputs = (
+        recipe.partition(panel, 0),
+        np.random.default_rng(0).normal(size=(len(panel), 3)),
+    )
     plain, wild = (
-        held_out_intervals(each, partition, clues, 0.1) for each in (panel, spoiled(panel, recipe))
+        held_out_intervals(each, partition, scale_inputs, 0.1) for each in (panel, spoiled(panel, recipe))
     )
     np.testing.assert_array_equal((plain == wild).all(axis=0), partition.cell == 0)
 

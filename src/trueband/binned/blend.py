@@ -28,7 +28,8 @@ _FEWEST_MISSES = 3
 class Blend:
     """Ends = weights @ (1, mean, standard deviation, quantiles at `shares`), moved out by `margin` units.
 
-    A row's unit is `typical_width` plus its own plain width. With untuned ends, it is the label's unit.
+    A row's unit is `typical_width` plus its own width between the softmax's quantiles. With untuned
+    ends, it is the label's unit.
     """
 
     temperature: float
@@ -95,9 +96,9 @@ def _calibrate_split(
         yield _with_margin(blend, described[np.ix_(lines, ranking)], labels[ranking], level)
 
 
-def _tuned(plain: Blend, terms: np.ndarray, labels: np.ndarray, bins: Bins) -> Blend:
+def _tuned(untuned: Blend, terms: np.ndarray, labels: np.ndarray, bins: Bins) -> Blend:
     width = max(float(np.median(terms[-1] - terms[-2])), 1e-6 * float(np.ptp(bins.centers)))
-    return replace(plain, weights=tune_ends(terms, plain.shares, labels, width), typical_width=width)
+    return replace(untuned, weights=tune_ends(terms, untuned.shares, labels, width), typical_width=width)
 
 
 def _with_margin(blend: Blend, terms: np.ndarray, labels: np.ndarray, level: float) -> Choice:

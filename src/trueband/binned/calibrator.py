@@ -12,11 +12,9 @@ from numpy.typing import ArrayLike
 from trueband.binned.bins import Bins, Support
 from trueband.binned.blend import calibrate_blend
 from trueband.binned.choice import Choice, LevelWarning, apply_rules
-from trueband.binned.empirical import calibrate_mass
 from trueband.binned.inputs import as_levels
 from trueband.binned.logits import Logits
-from trueband.binned.temperature import calibrate_temperature
-from trueband.binned.window import Window
+from trueband.binned.windows import Window, calibrate_mass, calibrate_temperature
 from trueband.metrics import conformal_rank, covered, interval_score, widths
 from trueband.support.errors import InputError, unknown
 

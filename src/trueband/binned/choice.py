@@ -16,7 +16,7 @@ class LevelWarning(UserWarning):
     """A level could not be reached in the usual way. The intervals are widened, and still cover."""
 
 
-class Rule(Protocol):
+class IntervalRule(Protocol):
     """A way from a distribution to an interval."""
 
     @property
@@ -33,7 +33,7 @@ class Choice:
     """The rule for one level, and the `hits` that it scored among the `rows` that set it."""
 
     level: float
-    rule: Rule
+    rule: IntervalRule
     hits: int
     rows: int
     note: str = ""
@@ -55,7 +55,7 @@ class Choice:
         return float(low), float(high)
 
 
-def apply_rules(rules: Sequence[Rule], levels: np.ndarray, logits: Logits, bins: Bins) -> np.ndarray:
+def apply_rules(rules: Sequence[IntervalRule], levels: np.ndarray, logits: Logits, bins: Bins) -> np.ndarray:
     """The lower and upper ends, as an array (2, *levels.shape, rows). Each level contains all lower ones."""
     ends = np.empty((2, len(rules), len(logits)))
     for rows in logits.blocks():

@@ -8,7 +8,6 @@ import numpy as np
 
 from trueband.binned.bins import Bins
 from trueband.binned.logits import Logits
-from trueband.binned.regression import quantile_regression
 from trueband.binned.softmax import Softmax
 from trueband.metrics import pinball_loss
 
@@ -20,6 +19,7 @@ _JUDGED_SHARES, _JUDGED_ROWS = np.array([0.05, 0.25, 0.75, 0.95]), 1000
 _BLUR = 0.5
 # How hard an end is pulled toward its starting point, and the rounding of its loss, in typical widths.
 _PENALTY, _ROUNDING = 6.0, 0.04
+_REGRESSION_ROUNDS = 20
 
 
 def tune_softmax(
@@ -76,3 +76,19 @@ def tune_ends(terms: np.ndarray, shares: np.ndarray, labels: np.ndarray, width: 
         return start + quantile_regression(features, residuals, share, _PENALTY, _ROUNDING) @ directions
 
     return np.array([tuned(steadied[end], shares[end]) for end in (-2, -1)])
+
+
+def quantile_regression(
+    features: np.ndarray, targets: np.ndarray, share: float, penalty: float, rounding: float
+) -> np.ndarray:
+    """Weights w that minimise sum(pinball_loss(targets - w @ features, share)) + penalty |w|^2 / 2.
+
+    The loss's corner is rounded within `rounding` of 0. Each round minimises a parabola that lies above the
+    loss and touches it at the last round's residuals, so the loss never rises.
+    """
+    weights, ridge = np.zeros(len(features)), 2 * penalty * np.eye(len(features))
+    for _ in range(_REGRESSION_ROUNDS):
+        curvatures = 1 / np.maximum(np.abs(targets - weights @ features), rounding)
+        pull = features @ (curvatures * targets + 2 * share - 1)
+        weights = np.linalg.solve((features * curvatures) @ features.T + ridge, pull)
+    return weights

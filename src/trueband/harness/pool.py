@@ -17,7 +17,7 @@ from functools import partial
 import cloudpickle
 import joblib
 
-from trueband.harness.jobs import Job, Outcome, attempt
+from trueband.support.jobs import Job, Outcome, attempt
 from trueband.support.user_code import MODULE_PREFIX
 
 Batch = list[Job]

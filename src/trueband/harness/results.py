@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from trueband.harness import plain
+from trueband.harness import safe_pickle
 from trueband.support.atomic import atomic_path
 from trueband.support.errors import InputError
 
@@ -20,8 +20,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 def read_result(path: str | Path) -> dict[str, Any]:
     """Open a result file. One that holds anything but plain data is refused, and none of it runs."""
     try:
-        result = plain.loads(Path(path).read_bytes())
-        plain.refuse_repetition(result)
+        result = safe_pickle.loads(Path(path).read_bytes())
+        safe_pickle.refuse_repetition(result)
     except FileNotFoundError:
         raise InputError(f"{path}: no such result file. `trueband run` makes them.") from None
     except Exception as error:  # A damaged pickle can raise nearly anything.
@@ -43,7 +43,7 @@ def write_result(path: Path, result: Mapping[str, Any]) -> None:
     """Write a result and its tables. No file is replaced until all of them are written."""
     _, summary, leaderboard = result_paths(path)
     with ExitStack() as files:
-        files.enter_context(atomic_path(path)).write_bytes(plain.dumps({"format": FORMAT, **result}))
+        files.enter_context(atomic_path(path)).write_bytes(safe_pickle.dumps({"format": FORMAT, **result}))
         write_table(files.enter_context(atomic_path(summary)), result["summary"])
         if result.get("leaderboard"):
             write_table(files.enter_context(atomic_path(leaderboard)), result["leaderboard"])

@@ -5,18 +5,36 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from filelock import FileLock
 
-from trueband.harness.cache import Cache, job_key, versions
-from trueband.harness.jobs import Job, Outcome, Plan
+import trueband
+from trueband.harness import safe_pickle
 from trueband.harness.pool import Pool
 from trueband.harness.results import write_result
 from trueband.harness.tasks import find_task, read_config
-from trueband.harness.workspace import CACHE, RESULTS, Experiment
+from trueband.harness.workspace import CACHE, RESULTS, Experiment, Plan
+from trueband.support.cache import Cache, digest
 from trueband.support.errors import InputError
+from trueband.support.jobs import Job, Outcome
+from trueband.support.libraries import installed
+from trueband.support.sources import source_stamp
+
+_LIBRARIES = ("numpy", "numba", "pandas", "scipy", "statsmodels", "scikit-learn", "lightgbm", "darts")
+
+
+@cache
+def versions() -> dict[str, str]:
+    """Of trueband, and of the installed libraries that results can depend on."""
+    return {"trueband": trueband.__version__, **installed(_LIBRARIES)}
+
+
+def job_key(job: Job) -> str:
+    function = job.call.func
+    return digest(str(versions()), source_stamp(function.__module__), function.__name__, job.depends_on)
 
 
 class Ended(NamedTuple):
@@ -74,8 +92,10 @@ class Runner:
         self.progress(self.done, self.known)
         with closing(self.pool.run(list(keys))) as finished:
             for job, outcome in finished:
-                with _saving():
-                    self.cache.put(key := keys[job], outcome)
+                key = keys[job]
+                if outcome.error is None:  # The next run should try a failed job again.
+                    with _saving():
+                        self.cache.put(key, safe_pickle.dumps(tuple(outcome)))
                 self.done += 1
                 self.progress(self.done, self.known)
                 for each in askers[key]:
@@ -93,7 +113,7 @@ class Runner:
                 each.keys, each.outcomes = [job_key(job) for job in jobs], {}
                 for key, job in zip(each.keys, jobs, strict=True):
                     if not self.force and (cached := self.cache.get(key)):
-                        each.outcomes[key] = cached
+                        each.outcomes[key] = Outcome(*safe_pickle.loads(cached))
                     else:
                         each.waiting[key] = job
                 outcomes = [each.outcomes.get(key) for key in each.keys]

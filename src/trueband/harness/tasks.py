@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol, cast
 
 from trueband.harness.config import Section
-from trueband.harness.jobs import Plan
-from trueband.harness.workspace import Experiment
+from trueband.harness.workspace import Experiment, Plan
 from trueband.harness.yamlfile import read_yaml
 from trueband.support.errors import InputError, spelled
 

@@ -4,10 +4,16 @@ import glob
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import trueband
 from trueband.harness.results import result_paths
 from trueband.support.errors import InputError
+from trueband.support.jobs import Rounds
+
+# A task's work. It returns its part of the result: `summary` (rows, whose `status` is "ok", or "failed" with
+# an `error`), and any other keys. Its jobs return builtins and arrays only.
+Plan = Rounds[dict[str, Any]]
 
 RESULTS = Path("results")
 CACHE = RESULTS / ".cache"

@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from trueband.harness.jobs import Job
 from trueband.harness.leaderboard import leaderboard
 from trueband.harness.pool import Pool
 from trueband.harness.results import read_result
@@ -20,6 +19,7 @@ from trueband.report.parts import Exhibit, Table
 from trueband.report.paths import distinct_paths, slug
 from trueband.report.tasks import task_of
 from trueband.support.errors import InputError
+from trueband.support.jobs import Job
 
 # A rough cost of drawing a result, known before it is read.
 _SECONDS_A_FILE, _SECONDS_A_BYTE = 1.0, 4e-7

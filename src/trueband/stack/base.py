@@ -22,7 +22,7 @@ class Columns(NamedTuple):
     base: np.ndarray  # A prediction by each learner.
     kriged: np.ndarray
     lagged: np.ndarray  # For each lag, the learners' mean then, less their mean now.
-    doubt: np.ndarray
+    log_spreads: np.ndarray
 
 
 class BaseModel:
@@ -63,7 +63,7 @@ class BaseModel:
             centre + scale * base[now],
             centre + scale * inputs.estimate[now],
             scale * (mean[before] - mean[now, None]),
-            np.log(scale) + inputs.doubt[now],
+            np.log(scale) + inputs.log_spreads[now],
         )
 
     def _scaled(self, features: np.ndarray) -> np.ndarray:

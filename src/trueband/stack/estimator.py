@@ -11,15 +11,16 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from trueband.stack.folds import SCHEMES, Scheme, refuse_idle_settings
-from trueband.stack.intervals import Calibration, clues, held_out_intervals, require_alpha
+from trueband.stack.intervals import Calibration, held_out_intervals, require_alpha, scale_inputs
 from trueband.stack.learners import BUILT_IN, as_learners
-from trueband.stack.panel import Encoding, Panel, Roles
-from trueband.stack.recipe import PLAIN_SETTINGS, Recipe
-from trueband.stack.running import runner
+from trueband.stack.panel import Encoding, Panel, SiteColumns
+from trueband.stack.parallel import round_runner
+from trueband.stack.recipe import SHARED_SETTINGS, Recipe
+from trueband.stack.rounds import fit, on_one_thread, usable_rows
 from trueband.stack.scores import model_scores, repeat_scores
-from trueband.stack.steps import complete, fit, on_one_thread, usable_rows
 from trueband.support.arrays import as_floats
 from trueband.support.errors import InputError
+from trueband.support.jobs import complete
 
 
 class SpaceTimeStack(RegressorMixin, BaseEstimator):
@@ -90,7 +91,7 @@ class SpaceTimeStack(RegressorMixin, BaseEstimator):
 
     def fit(self, X: pd.DataFrame, y: Any) -> Self:
         """Cross-validate, then fit to all rows. Rows whose `y` is missing are left out."""
-        recipe, roles = self._recipe(), Roles(self.id, self.time, self.km, self.lonlat, self.region)
+        recipe, roles = self._recipe(), SiteColumns(self.id, self.time, self.km, self.lonlat, self.region)
         roles.require_coordinates()
         readings = as_floats(y, "y", (1,))
         encoding = Encoding(X, roles)
@@ -100,10 +101,10 @@ class SpaceTimeStack(RegressorMixin, BaseEstimator):
         rows = usable_rows(panel, lambda row: f"row {X.index[row]}")
         panel = panel[rows]
         encoding.refuse_copies_of_y(panel)
-        run = runner(panel, recipe, self.n_jobs, self.memory, self.verbose)
+        run = round_runner(panel, recipe, self.n_jobs, self.memory, self.verbose)
         validated, self.fitted_ = complete(fit(panel, recipe), run)
 
-        found = validated.clues
+        found = validated.scale_inputs
         self.encoding_, self.calibration_ = encoding, Calibration(found, panel.y - found[:, -1])
         self.feature_names_in_, self.n_features_in_ = X.columns.to_numpy(object), X.shape[1]
         self.scores_ = pd.DataFrame(model_scores(panel, recipe, validated, 0.1)).set_index("model")
@@ -124,7 +125,7 @@ class SpaceTimeStack(RegressorMixin, BaseEstimator):
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         """The meta-learners' mean. A row's lags come from the other rows of `X`, or from training rows."""
-        return self._clues(self._panel(X))[:, -1]
+        return self._scale_inputs(self._panel(X))[:, -1]
 
     def predict_interval(self, X: pd.DataFrame, alpha: float = 0.1) -> tuple[np.ndarray, np.ndarray]:
         """Bounds that miss a share `alpha` of readings that are new in the way `scheme` says."""
@@ -138,22 +139,22 @@ class SpaceTimeStack(RegressorMixin, BaseEstimator):
                 f"{self.scheme!r} does not hold out, so they may be missed more often. Fit with `strict`.",
                 stacklevel=2,
             )
-        return self.calibration_.interval(self._clues(new), alpha)
+        return self.calibration_.interval(self._scale_inputs(new), alpha)
 
     def _panel(self, frame: pd.DataFrame) -> Panel:
         check_is_fitted(self)
         return self.encoding_.panel(frame)
 
-    def _clues(self, new: Panel) -> np.ndarray:
+    def _scale_inputs(self, new: Panel) -> np.ndarray:
         columns, members = on_one_thread(self.fitted_.predict, new)
-        return clues(columns, members.mean(axis=1))
+        return scale_inputs(columns, members.mean(axis=1))
 
     def _recipe(self) -> Recipe:
         recipe = Recipe(
             Scheme(self.scheme, self.folds, self.buffer_km, self.buffer_days, self.block_km),
             as_learners(self.learners, self.search_spaces),
             seed=self.random_state,
-            **{name: getattr(self, name) for name in PLAIN_SETTINGS},
+            **{name: getattr(self, name) for name in SHARED_SETTINGS},
         )
         refuse_idle_settings([recipe.scheme, recipe.meta])
         return recipe

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 from sklearn.model_selection import BaseCrossValidator
 
-from trueband.stack.panel import Encoding, Panel, Roles
+from trueband.stack.panel import Encoding, Panel, SiteColumns
 from trueband.support.errors import InputError, unknown
 
 
@@ -204,9 +204,9 @@ class SpaceTimeKFold(BaseCrossValidator):
     def get_n_splits(self, X: pd.DataFrame | None = None, y: Any = None, groups: Any = None) -> int:
         return self._settings()[0].splits if X is None else len(self._partition(X)[1].cells)
 
-    def _settings(self) -> tuple[Scheme, Roles]:
+    def _settings(self) -> tuple[Scheme, SiteColumns]:
         scheme = Scheme(self.scheme, self.folds, self.buffer_km, self.buffer_days, self.block_km)
-        roles = Roles(self.id, self.time, self.km, self.lonlat)
+        roles = SiteColumns(self.id, self.time, self.km, self.lonlat)
         require_count("random_state", self.random_state, 0)
         refuse_idle_settings([scheme])
         if self.scheme == "space" or self.buffer_km:

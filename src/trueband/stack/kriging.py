@@ -14,9 +14,9 @@ from scipy.sparse import csr_array
 
 from trueband.stack.covariates import NormalScores, Standard, season
 from trueband.stack.folds import Partition
-from trueband.stack.levels import Levels
-from trueband.stack.neighbours import Neighbours, Points, find_neighbours
+from trueband.stack.neighbours import Neighbours, SiteDays, find_neighbours
 from trueband.stack.panel import Panel
+from trueband.stack.site_levels import SiteLevels
 from trueband.stack.variogram import fit_covariance
 
 # How many neighbours come from each day. Without quotas, the nearest site would fill every slot.
@@ -32,7 +32,7 @@ class Inputs(NamedTuple):
 
     estimate: np.ndarray
     features: np.ndarray
-    doubt: np.ndarray  # Logs of the kriging error and of how much the neighbours disagree.
+    log_spreads: np.ndarray  # Logs of the kriging error and of how much the neighbours disagree.
 
 
 class Kriging:
@@ -42,7 +42,7 @@ class Kriging:
         """Learn from these rows, and return what each of them is shown."""
         self.holds = partition.scheme.holds
         self.buffer_km = partition.scheme.buffer_km if self.holds.places else 0.0
-        self.readings = Points(panel.km, panel.day, panel.place)
+        self.readings = SiteDays(panel.km, panel.day, panel.place)
         self.places, first, self.site, self.counts = np.unique(
             panel.place, return_index=True, return_inverse=True, return_counts=True
         )
@@ -64,9 +64,9 @@ class Kriging:
         weights, variance = self._fit_anomalies(neighbours, forms)
         detrended = forms - self.varying @ self.trend - weights @ self.anomalies
         daily = self._within(detrended)[:, 0].var()
-        sites = Points(panel.km[first], np.zeros_like(first), partition.zone[first])
+        sites = SiteDays(panel.km[first], np.zeros_like(first), partition.zone[first])
         means = self._by_site(detrended), daily / self.counts, self._by_site(fixed)
-        self.levels = Levels(sites, *means, self.extent, self.buffer_km)
+        self.levels = SiteLevels(sites, *means, self.extent, self.buffer_km)
         self.sites = sites._replace(zone=self.places)
         level = self.levels.at(sites, sites)[self.site] + fixed @ self.levels.slope
         self.readings_per_level = daily / self.levels.variance + 1e-6
@@ -80,10 +80,10 @@ class Kriging:
     def inputs(self, panel: Panel) -> Inputs:
         fixed, varying = self._split(self.standard(self.scores(panel.covariates)), panel)
         places, first, site = np.unique(panel.place, return_index=True, return_inverse=True)
-        level = self.levels.at(Points(panel.km[first], np.zeros_like(first), places), self.sites)
+        level = self.levels.at(SiteDays(panel.km[first], np.zeros_like(first), places), self.sites)
         if not self.holds.places:
             level[np.isin(places, self.places)] += self.habits[np.isin(self.places, places)]
-        neighbours = self._neighbours(Points(panel.km, panel.day, panel.place), self.readings)
+        neighbours = self._neighbours(SiteDays(panel.km, panel.day, panel.place), self.readings)
         level = level[site] + fixed @ self.levels.slope
         return self._inputs(panel, fixed, varying, level, neighbours, *neighbours.krige(self.covariance))
 
@@ -96,7 +96,7 @@ class Kriging:
     def _split(self, scores: np.ndarray, panel: Panel) -> tuple[np.ndarray, np.ndarray]:
         return scores[:, self.is_fixed], np.column_stack([scores[:, ~self.is_fixed], season(panel.day)])
 
-    def _neighbours(self, targets: Points, sources: Points) -> Neighbours:
+    def _neighbours(self, targets: SiteDays, sources: SiteDays) -> Neighbours:
         quotas = {} if self.holds.dates else QUOTAS
         return find_neighbours(targets, sources, quotas, self.buffer_km, own_days=not self.holds.places)
 

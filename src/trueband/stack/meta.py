@@ -6,7 +6,6 @@ import numpy as np
 from scipy.optimize import nnls
 
 from trueband.stack.base import Columns
-from trueband.stack.fields import Fields
 from trueband.stack.panel import Panel
 from trueband.stack.recipe import MEMBER, META, PENALTY, Recipe
 
@@ -17,6 +16,9 @@ OFF = 1e9
 PENALTIES = np.array(list(product((OFF, 0.3, 0.003), (OFF, 1.0, 0.03), (OFF, 3.0, 0.1))))
 STANDARD_ERRORS = 2.0
 SITE_SHARE_IGNORED = 0.9
+FIELD_WAVES = 16
+# The shortest and the longest range of a random field, in standard deviations of the sites' positions.
+FIELD_RANGES = (0.2, 1.5)
 
 
 class Member:
@@ -140,3 +142,29 @@ def meta_member(panel: Panel, columns: Columns, recipe: Recipe, number: int) -> 
     """One member's out-of-fold predictions, and its coefficients from all rows."""
     member = Member(panel, columns, recipe, number)
     return member.cross_validate(panel, columns, recipe, number), member.coefficients
+
+
+class Fields:
+    """`count` smooth spatial fields, of mean 0 and variance 1 over the sites, that have a value at any place.
+
+    The first two are ramps to the east and north. Each later one is a random sum of cosine waves (Rahimi
+    and Recht 2007).
+    """
+
+    def __init__(self, sites: np.ndarray, count: int, generator: np.random.Generator) -> None:
+        self.count, self.low, self.high = count, sites.min(axis=0), sites.max(axis=0)
+        self.origin, self.unit = sites.mean(axis=0), np.sqrt(sites.var(axis=0).mean()) or 1.0
+        ranges = np.exp(generator.uniform(np.log(FIELD_RANGES[0]), np.log(FIELD_RANGES[1]), (count, 1)))
+        self.frequencies = generator.standard_normal((2, count, FIELD_WAVES)) / ranges
+        self.phases = generator.uniform(0, 2 * np.pi, (count, FIELD_WAVES))
+        raw = self._raw(sites)
+        self.mean, self.scale = raw.mean(axis=0), np.where(raw.std(axis=0) > 1e-9, raw.std(axis=0), np.inf)
+
+    def __call__(self, plane: np.ndarray) -> np.ndarray:
+        return (self._raw(plane) - self.mean) / self.scale
+
+    def _raw(self, plane: np.ndarray) -> np.ndarray:
+        # Beyond the outermost sites, a ramp would grow without any evidence.
+        at = (np.clip(plane, self.low, self.high) - self.origin) / self.unit
+        waves = np.cos(np.tensordot(at, self.frequencies, 1) + self.phases).sum(axis=2)
+        return np.column_stack([at, waves])[:, : self.count]

@@ -9,10 +9,10 @@ from scipy.sparse import csr_array
 from trueband.compiled import compiled, part, subroutine
 
 
-class Points(NamedTuple):
+class SiteDays(NamedTuple):
     km: np.ndarray
     day: np.ndarray
-    zone: np.ndarray  # Points of one zone are hidden from each other.
+    zone: np.ndarray  # Rows of one zone are hidden from each other.
 
 
 class Covariance(NamedTuple):
@@ -26,8 +26,8 @@ class Covariance(NamedTuple):
 class Neighbours(NamedTuple):
     """`rows[target, slot]` is a source, or -1. The slots of each lag are together, nearest first."""
 
-    targets: Points
-    sources: Points
+    targets: SiteDays
+    sources: SiteDays
     rows: np.ndarray
     km: np.ndarray
 
@@ -49,7 +49,11 @@ class Neighbours(NamedTuple):
 
 
 def find_neighbours(
-    targets: Points, sources: Points, quotas: dict[int, int], buffer_km: float = 0.0, own_days: bool = False
+    targets: SiteDays,
+    sources: SiteDays,
+    quotas: dict[int, int],
+    buffer_km: float = 0.0,
+    own_days: bool = False,
 ) -> Neighbours:
     """For each lag, its quota of the nearest sources so many days away, beyond the buffer and the zone.
 

@@ -54,7 +54,7 @@ class Panel:
 
 
 @dataclass(frozen=True)
-class Roles:
+class SiteColumns:
     """Which columns say where and when. Every other column is a covariate."""
 
     id: str
@@ -88,7 +88,7 @@ class Roles:
 class Encoding:
     """The codes that one frame's sites, places, regions and categories get, in whatever order rows come."""
 
-    def __init__(self, frame: pd.DataFrame, roles: Roles, with_covariates: bool = True) -> None:
+    def __init__(self, frame: pd.DataFrame, roles: SiteColumns, with_covariates: bool = True) -> None:
         _require(frame, roles.columns)
         self.roles = roles
         self.covariates = [name for name in frame if with_covariates and name not in roles.columns]

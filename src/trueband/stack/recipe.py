@@ -13,7 +13,7 @@ MOST_REPEATS = 1000
 MOST_FIELDS = 100
 LONGEST_LAG = 10_000
 # The settings that the estimator and a config pass on under the same name.
-PLAIN_SETTINGS = (
+SHARED_SETTINGS = (
     "meta_scheme",
     "base_repeats",
     "meta_repeats",

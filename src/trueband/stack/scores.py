@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from trueband.metrics import covered, interval_score, widths
-from trueband.stack.intervals import clues, held_out_intervals
+from trueband.stack.intervals import held_out_intervals, scale_inputs
 from trueband.stack.panel import Panel
 from trueband.stack.recipe import Recipe
-from trueband.stack.steps import Validated
+from trueband.stack.rounds import Validated
 
 Row = dict[str, Any]
 
@@ -41,7 +41,7 @@ def model_scores(panel: Panel, recipe: Recipe, validated: Validated, alpha: floa
     learners = {each.name: columns.base[:, at] for at, each in enumerate(recipe.learners)}
     for model, predictions in ({"stack": validated.members} | learners | {"kriging": columns.kriged}).items():
         prediction = predictions.mean(axis=1)
-        lower, upper = held_out_intervals(panel, partition, clues(columns, prediction), alpha)
+        lower, upper = held_out_intervals(panel, partition, scale_inputs(columns, prediction), alpha)
         bands = {
             "coverage": float(covered(panel.y, lower, upper).mean()),
             "mean_width": float(widths(lower, upper).mean()),

@@ -8,11 +8,11 @@ from trueband.harness.binned.config import Config as Config
 from trueband.harness.binned.network import train
 from trueband.harness.binned.sources import Dataset, load_datasets
 from trueband.harness.binned.trial import METRICS, run_trial
-from trueband.harness.cache import digest
-from trueband.harness.jobs import Job, Outcome, Plan, gather
 from trueband.harness.results import Row
-from trueband.harness.workspace import Experiment
+from trueband.harness.workspace import Experiment, Plan
+from trueband.support.cache import digest
 from trueband.support.errors import InputError
+from trueband.support.jobs import Job, Outcome, gather
 
 COLUMNS = ("dataset", "level", "algorithm", "coverage", "mean_width", "interval_score", "infinite_share")
 

@@ -15,9 +15,9 @@ from trueband.data.series import series_in
 from trueband.data.synthetic import synthetic_scores
 from trueband.data.time.grid import seasonal_period
 from trueband.forecasters.registry import is_shipped
-from trueband.harness.cache import digest
 from trueband.harness.online.config import Config, Source
 from trueband.harness.workspace import Experiment, looks_like_path, workspace_path
+from trueband.support.cache import digest
 from trueband.support.errors import InputError
 
 

@@ -10,17 +10,17 @@ import numpy as np
 from trueband.api.scores import SCORES
 from trueband.forecasters.builtin import BuiltIn
 from trueband.forecasters.registry import find_forecaster
-from trueband.harness.cache import digest
-from trueband.harness.jobs import Job, Outcome, Plan, gather
 from trueband.harness.leaderboard import leaderboard
 from trueband.harness.online.case import METRICS, Case, run_method, score_baseline, vet
 from trueband.harness.online.config import Config as Config
 from trueband.harness.online.forecast import forecast
 from trueband.harness.online.sources import Series, load_series
 from trueband.harness.results import Row
-from trueband.harness.workspace import Experiment
+from trueband.harness.workspace import Experiment, Plan
 from trueband.methods.registry import Method, find_method
+from trueband.support.cache import digest
 from trueband.support.errors import InputError
+from trueband.support.jobs import Job, Outcome, gather
 
 COLUMNS = (
     "dataset",

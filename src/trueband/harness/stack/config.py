@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_
 from trueband.harness.config import Named, OneOrMore, Section, TableKeys, as_list
 from trueband.stack.folds import SCHEMES, Scheme, refuse_idle_settings
 from trueband.stack.learners import BUILT_IN, Learner
-from trueband.stack.recipe import PLAIN_SETTINGS, Recipe
+from trueband.stack.recipe import SHARED_SETTINGS, Recipe
 from trueband.support.errors import InputError, spelled, unknown
 
 _SERIES_KEYS = ("forecast", "freq")
@@ -109,7 +109,7 @@ class Config(Section):
     def recipes(self) -> list[Recipe]:
         """One for each scheme."""
         learners = tuple(choice.learner() for choice in self.learners)
-        settings = {name: getattr(self, name) for name in PLAIN_SETTINGS}
+        settings = {name: getattr(self, name) for name in SHARED_SETTINGS}
         shape = self.folds, self.buffer_km, self.buffer_days, self.block_km
         recipes = [
             Recipe(Scheme(name, *shape), learners, seed=self.seed, **settings) for name in self.schemes

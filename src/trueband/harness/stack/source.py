@@ -14,8 +14,8 @@ from trueband.data.files.table import Table, read_table
 from trueband.data.files.times import read_times
 from trueband.harness.stack.config import Source
 from trueband.harness.workspace import Experiment
-from trueband.stack.panel import Encoding, Panel, Roles
-from trueband.stack.steps import usable_rows
+from trueband.stack.panel import Encoding, Panel, SiteColumns
+from trueband.stack.rounds import usable_rows
 from trueband.support.errors import InputError, unknown
 from trueband.support.messages import Origin, option, quoted
 
@@ -30,11 +30,11 @@ def load_panel(source: Source, experiment: Experiment) -> Loaded:
     removed: dict[str, int] = {}
     if source.synthetic:
         frame, y = synthetic_field(**source.synthetic.model_dump()), "reading"
-        roles = Roles("site", "date", km=["x", "y"], region=source.region or "region")
+        roles = SiteColumns("site", "date", km=["x", "y"], region=source.region or "region")
     elif source.aqs:
         files = [path for pattern in source.aqs for path in experiment.data_files(pattern)]
         frame, removed = read_aqs(files, source.contiguous, None if source.path else source.read_options())
-        roles, y = Roles("site", "date", lonlat=["lon", "lat"], region=source.region or "state"), "pm25"
+        roles, y = SiteColumns("site", "date", lonlat=["lon", "lat"], region=source.region or "state"), "pm25"
         if source.path:
             frame = _with_covariates(frame, _table(source, experiment), source)
     else:
@@ -77,11 +77,11 @@ def _table(source: Source, experiment: Experiment) -> Table:
     return read_table(first, source.read_options())
 
 
-def _readings(table: Table, source: Source) -> tuple[pd.DataFrame, Roles, str]:
+def _readings(table: Table, source: Source) -> tuple[pd.DataFrame, SiteColumns, str]:
     site, y = table.column(str(table.options.id)), table.column(str(table.options.y))
     times = time_columns(table)
     km, lonlat = (pair and list(map(table.column, pair)) for pair in (source.km, source.lonlat))
-    roles = Roles(site, ", ".join(times), km, lonlat, source.region and table.column(source.region))
+    roles = SiteColumns(site, ", ".join(times), km, lonlat, source.region and table.column(source.region))
     roles.require_coordinates()
     if y in (*roles.columns, *times):
         raise table.origin.error(f"{quoted(y)} cannot be `y`, since it has another role.")
@@ -125,7 +125,7 @@ def _labels(table: Table, column: str) -> np.ndarray:
     return np.array([label or None for label in folded], object)[codes]
 
 
-def _combined(frame: pd.DataFrame, roles: Roles, y: str, repeats: str | None) -> pd.DataFrame:
+def _combined(frame: pd.DataFrame, roles: SiteColumns, y: str, repeats: str | None) -> pd.DataFrame:
     """With `repeats`, the first row of a site and day gets the combined reading, and the others none."""
     if repeats:
         time = frame[roles.time]

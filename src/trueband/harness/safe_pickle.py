@@ -16,7 +16,7 @@ _BYTES_A_VALUE = 100  # A long text or an array counts as one value for each so 
 
 def dumps(value: object) -> bytes:
     """Pickle `value`, with NumPy's scalars as Python's. Anything that `loads` would refuse is a TypeError."""
-    return pickle.dumps(_plain(value), protocol=5)
+    return pickle.dumps(_as_builtins(value), protocol=5)
 
 
 def loads(stored: bytes) -> Any:
@@ -47,18 +47,18 @@ def refuse_repetition(data: object) -> None:
         raise ValueError(f"it repeats its parts until it is over {MAX_GROWTH} times as large")
 
 
-def _plain(value: object) -> object:
+def _as_builtins(value: object) -> object:
     if value is None or type(value) in (bool, int, float, str, bytes):
         return value
     if isinstance(value, np.ndarray):
         _dtype(value.dtype)
         return np.asarray(value, order="C")
     if isinstance(value, np.generic):
-        return _plain(value.item())
+        return _as_builtins(value.item())
     if isinstance(value, Mapping):
-        return {_plain(key): _plain(item) for key, item in value.items()}
+        return {_as_builtins(key): _as_builtins(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return (list if isinstance(value, list) else tuple)(map(_plain, value))
+        return (list if isinstance(value, list) else tuple)(map(_as_builtins, value))
     raise TypeError(f"a {type(value).__name__} is not plain data")
 
 

@@ -3,10 +3,10 @@
 import math
 import time
 import traceback
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from trueband.support.errors import InputError
 from trueband.support.user_code import describe_fault
@@ -14,11 +14,11 @@ from trueband.support.user_code import describe_fault
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """`call` is a partial of a function at the top level of a trueband module, and returns plain data."""
+    """`call` is a partial of a function at the top level of a trueband module."""
 
     call: partial[Any]
     # All that the value depends on, but for the source of the function's module and of what that imports.
-    depends_on: object
+    depends_on: Any
     # Quick jobs of one group, such as a data set, go to a worker together.
     group: str = ""
     # A rough cost. Workers are started only for work that is worth their start-up.
@@ -33,14 +33,25 @@ class Outcome(NamedTuple):
     seconds: float = 0.0
 
 
-# A task's work. It yields lists of jobs, is sent their outcomes in the same order, and returns its part of
-# the result: `summary` (rows, whose `status` is "ok" or "failed" with an `error`), and any other keys.
-Plan = Generator[list[Job], list[Outcome], dict[str, Any]]
+Result = TypeVar("Result")
+# Work in rounds: it yields lists of jobs, is sent their outcomes in the same order, and returns its result.
+Rounds = Generator[list[Job], list[Outcome], Result]
 
 
-def gather(plans: Sequence[Plan]) -> Generator[list[Job], list[Outcome], list[dict[str, Any]]]:
+def complete(rounds: Rounds[Result], run: Callable[[list[Job]], Iterable[Any]] | None = None) -> Result:
+    """Work through all rounds. `run` gives one round's values. Without it, the calls are made here."""
+    outcomes: Any = None
+    while True:
+        try:
+            jobs = rounds.send(outcomes)
+        except StopIteration as end:
+            return end.value
+        outcomes = [Outcome(value) for value in (run(jobs) if run else (job.call() for job in jobs))]
+
+
+def gather(plans: Sequence[Rounds[Result]]) -> Rounds[list[Result]]:
     """Run plans side by side inside another: `found = yield from gather(plans)`."""
-    found: dict[int, dict[str, Any]] = {}
+    found: dict[int, Result] = {}
     answers: dict[int, Any] = dict.fromkeys(range(len(plans)))
     while answers:
         asked = {}

@@ -1,17 +1,22 @@
-"""The `temperature` algorithm: keep the window's mass at the level, and soften the softmax to cover."""
+"""Intervals of whole bins, centred on the bin of the mean, and the two algorithms that calibrate them.
+
+`empirical` keeps the softmax and sets the window's mass. `temperature` keeps the mass at the level and
+softens the softmax. Both are from Keren, Cummins and Schuller 2018, "Calibrated Prediction Intervals for
+Neural Network Regressors".
+"""
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
+from typing import Self
 
 import numpy as np
 
 from trueband.binned.bins import Bins
 from trueband.binned.choice import Choice
-from trueband.binned.empirical import calibrate_mass
 from trueband.binned.logits import Logits
-from trueband.binned.window import Window, covering_tails
+from trueband.binned.softmax import Softmax
 from trueband.metrics import conformal_rank
 
 _SCANNED_ROWS = 1000
@@ -19,19 +24,71 @@ _COPIED_ROWS = 4000  # At most so many rows of logits are copied at a time.
 _TOLERANCE = 1.003  # The search ends when its two temperatures are within this factor.
 
 
+@dataclass(frozen=True)
+class Window:
+    """The narrowest window that leaves less than `tail` outside it. A `tail` of 0 gives every bin."""
+
+    temperature: float
+    tail: float
+    blur = 0
+
+    @classmethod
+    def holding(cls, mass: float, temperature: float) -> Self:
+        """The narrowest window with `mass` or more inside: 9 of 10 equal bins hold 0.9, despite rounding."""
+        return cls(temperature, (1 - mass) * (1 + 1e-12))
+
+    @property
+    def mass(self) -> float:
+        return max(1 - self.tail, 0.0)
+
+    def ends(self, softmax: Softmax) -> tuple[np.ndarray, np.ndarray]:
+        edges, anchors, radii = softmax.bins.edges, softmax.anchors, softmax.radii(self.tail)
+        return edges.take(anchors - radii, mode="clip"), edges.take(anchors + radii + 1, mode="clip")
+
+
+def covering_tails(logits: Logits, classes: np.ndarray, bins: Bins, temperature: float) -> np.ndarray:
+    """For each row, the greatest `tail` whose window holds the label's bin."""
+    tails = np.empty(len(logits))
+    for rows in logits.blocks():
+        softmax = Softmax(logits[rows], bins, temperature)
+        distances = np.abs(classes[rows] - softmax.anchors)
+        tails[rows] = np.where(distances, softmax.outside(distances - 1), np.inf)
+    return tails
+
+
+def calibrate_mass(
+    logits: Logits, labels: np.ndarray, bins: Bins, levels: Sequence[float], temperature: float = 1.0
+) -> list[Choice]:
+    """`empirical`: set the window's mass by split conformal prediction. One sort serves every level."""
+    tails = np.sort(covering_tails(logits, bins.of(labels), bins, temperature))
+
+    def choose(level: float) -> Choice:
+        tail = float(tails[-conformal_rank(len(tails), level)])
+        choice = Choice(level, Window(temperature, tail), int(np.sum(tails >= tail)), len(tails))
+        if tail > 0:
+            return choice
+        note = (
+            f"At level {level}, every interval is the whole support: too many labels lie where the network "
+            "puts no mass. The algorithm 'blend' can give finite ones."
+        )
+        return replace(choice, note=note, whole_support=True)
+
+    return list(map(choose, levels))
+
+
 def calibrate_temperature(
     logits: Logits, labels: np.ndarray, bins: Bins, levels: Sequence[float]
 ) -> list[Choice]:
-    """The lowest temperature that covers as many rows as the conformal rank asks for.
+    """`temperature`: the lowest temperature that covers as many rows as the conformal rank asks for.
 
     Coverage can fall as the temperature rises, because the mean drifts to the middle bin. So a scan of some
     rows, from cold to hot, comes before the search on all of them.
     """
-    search = _Search(logits, labels, bins)
+    search = _TemperatureSearch(logits, labels, bins)
     return list(map(search.choose, levels))
 
 
-class _Search:
+class _TemperatureSearch:
     def __init__(self, logits: Logits, labels: np.ndarray, bins: Bins) -> None:
         self.logits, self.labels, self.classes, self.bins = logits, labels, bins.of(labels), bins
         self.ladder = logits.temperatures().tolist()

@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from trueband.stack.neighbours import Points, find_neighbours
+from trueband.stack.neighbours import SiteDays, find_neighbours
 from trueband.stack.variogram import exponential
 
 NEIGHBOURS = {0: 16}
@@ -14,7 +14,7 @@ VARIOGRAMS = (*product((0.03, 0.15, 0.75), (0.1, 0.35, 0.7)), (1.0, 1.0))
 PENALTIES = (30.0, 300.0, 1e9)
 
 
-class Levels:
+class SiteLevels:
     """Regression kriging with one row a site, so that 37 sites count as 37 rows however long they ran.
 
     So few rows cannot settle a variogram. Instead, candidates are averaged by how well each predicts the
@@ -23,7 +23,7 @@ class Levels:
 
     def __init__(
         self,
-        sites: Points,
+        sites: SiteDays,
         levels: np.ndarray,
         noise: np.ndarray,
         fixed: np.ndarray,
@@ -62,7 +62,7 @@ class Levels:
             if share > 1e-6
         }
 
-    def at(self, places: Points, sites: Points) -> np.ndarray:
+    def at(self, places: SiteDays, sites: SiteDays) -> np.ndarray:
         """The level where the fixed covariates are 0: add those times `slope`. `sites` are those fitted."""
         neighbours = find_neighbours(places, sites, NEIGHBOURS, self.buffer_km)
         return self.mean + sum(

@@ -1,33 +1,25 @@
-"""A stack's work as rounds of independent steps, which the estimator and the harness each run their way."""
+"""A stack's work as rounds of independent jobs, for the estimator and the harness alike."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from trueband.stack.base import BaseModel, Columns, base_fold, base_refit, side_by_side
-from trueband.stack.intervals import clues
+from trueband.stack.intervals import scale_inputs
 from trueband.stack.meta import Member, meta_member
 from trueband.stack.panel import Panel
 from trueband.stack.recipe import Recipe
+from trueband.support.cache import digest
 from trueband.support.errors import InputError
+from trueband.support.jobs import Job, Result, Rounds, complete
 
 MOST_REGIONS = 200
-
-
-class Step(NamedTuple):
-    """`name` tells a step from the others of the same panel and recipe."""
-
-    name: tuple[Any, ...]
-    call: partial[Any]
-
-
-Result = TypeVar("Result")
-# Yields lists of steps, and is sent their values in the same order.
-Rounds = Generator[list[Step], list[Any], Result]
+# Rough costs for each row, which only decide whether workers are started.
+ROW_SECONDS = {"base_fold": 3e-5, "base_refit": 3e-5, "meta_member": 1e-5, "nested_fold": 6e-4}
 
 
 class Validated(NamedTuple):
@@ -38,8 +30,8 @@ class Validated(NamedTuple):
     coefficients: list[np.ndarray]
 
     @property
-    def clues(self) -> np.ndarray:
-        return clues(self.columns, self.members.mean(axis=1))
+    def scale_inputs(self) -> np.ndarray:
+        return scale_inputs(self.columns, self.members.mean(axis=1))
 
 
 @dataclass(frozen=True)
@@ -80,20 +72,19 @@ def validate(panel: Panel, recipe: Recipe) -> Rounds[Validated]:
             whole[partitions[repeat].cell == cell, ..., repeat] = value
         return whole
 
-    parts = yield [_step(base_fold, (panel, recipe), *fold) for fold in folds]
+    parts = yield from _round(base_fold, (panel, recipe), folds, recipe.base_only())
     columns = Columns(*(in_row_order(list(values)) for values in zip(*parts, strict=True)))
-    fits = yield [_step(meta_member, (panel, columns, recipe), each) for each in range(recipe.meta_repeats)]
+    fits = yield from _round(meta_member, (panel, columns, recipe), np.ndindex(recipe.meta_repeats), recipe)
     members = np.column_stack([predictions for predictions, _ in fits])
     if recipe.nested:
-        members = in_row_order((yield [_step(nested_fold, (panel, recipe), *fold) for fold in folds])).mean(
-            axis=2
-        )
+        nested = yield from _round(nested_fold, (panel, recipe), folds, recipe)
+        members = in_row_order(nested).mean(axis=2)
     return Validated(columns, members, [coefficients for _, coefficients in fits])
 
 
 def fit(panel: Panel, recipe: Recipe) -> Rounds[tuple[Validated, Fitted]]:
     validated = yield from validate(panel, recipe)
-    models = yield [_step(base_refit, (panel, recipe), repeat) for repeat in range(recipe.base_repeats)]
+    models = yield from _round(base_refit, (panel, recipe), np.ndindex(recipe.base_repeats), recipe)
     members = [Member(panel, validated.columns, recipe, number) for number in range(recipe.meta_repeats)]
     for member, coefficients in zip(members, validated.coefficients, strict=True):
         member.coefficients = coefficients
@@ -103,23 +94,28 @@ def fit(panel: Panel, recipe: Recipe) -> Rounds[tuple[Validated, Fitted]]:
 def nested_fold(panel: Panel, recipe: Recipe, repeat: int, cell: int) -> np.ndarray:
     """The members' predictions of one split's test rows, by a whole stack that never saw them."""
     train, test = recipe.partition(panel, repeat).split(panel, cell)
-    rounds = fit(panel[train], replace(recipe, nested=False))
-    _, fitted = complete(rounds, lambda steps: [step.call() for step in steps])
+    _, fitted = complete(fit(panel[train], replace(recipe, nested=False)))
     return fitted.predict(panel[test])[1]
 
 
-def complete(rounds: Rounds[Result], run: Callable[[list[Step]], list[Any]]) -> Result:
-    values: Any = None
-    while True:
-        try:
-            steps = rounds.send(values)
-        except StopIteration as end:
-            return end.value
-        values = run(steps)
+def _round(
+    function: Callable[..., Result],
+    given: tuple[Any, ...],
+    parts: Iterable[tuple[int, ...]],
+    settings: Recipe,
+) -> Rounds[list[Result]]:
+    """`function(*given, *part)` for each part.
 
-
-def _step(function: Callable[..., Any], given: tuple[Any, ...], *numbers: int) -> Step:
-    return Step((function.__name__, *numbers), partial(on_one_thread, function, *given, *numbers))
+    `given` starts with the panel. The panel and `settings` must determine the rest, as they key the cache.
+    """
+    stamp, name = digest(given[0]), function.__name__
+    inputs, seconds = (stamp, repr(settings), name), ROW_SECONDS[name] * len(given[0])
+    outcomes = yield [
+        Job(partial(on_one_thread, function, *given, *part), (inputs, part), stamp, seconds) for part in parts
+    ]
+    if error := next(filter(None, (outcome.error for outcome in outcomes)), None):
+        raise InputError(error)
+    return [outcome.value for outcome in outcomes]
 
 
 def on_one_thread(function: Callable[..., Result], *arguments: Any) -> Result:

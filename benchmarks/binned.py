@@ -12,10 +12,10 @@ import numpy as np
 from timing import Figure, command_seconds, cpu_seconds, show
 
 from trueband.binned import ALGORITHMS, BinnedCalibrator, get_calibrated_pis, prepare_bins_and_centers
-from trueband.harness.binned.archive import Outputs
-from trueband.harness.binned.network import Examples, train
-from trueband.harness.binned.sources import BUILT_IN
-from trueband.harness.binned.trial import run_trial
+from trueband.tasks.binned.network import Examples, train
+from trueband.tasks.binned.npz import Outputs
+from trueband.tasks.binned.sources import BUILT_IN
+from trueband.tasks.binned.trial import run_trial
 
 LEVELS = [0.66, 0.8, 0.9]
 

@@ -13,8 +13,8 @@ from playwright.sync_api import sync_playwright
 from timing import Figure, command_seconds, cpu_seconds, show
 
 from trueband.harness.results import read_result
-from trueband.report.online.grids import band_grid
 from trueband.report.paper.sheet import paper_style, save
+from trueband.tasks.online.report.grids import band_grid
 
 
 def measure() -> Iterator[Figure]:

@@ -28,8 +28,6 @@ from threadpoolctl import threadpool_limits
 from timing import Figure, cpu_seconds, show
 
 from trueband.data.field import synthetic_field
-from trueband.harness.stack.config import Config
-from trueband.harness.stack.source import load_panel
 from trueband.harness.tasks import read_config
 from trueband.harness.workspace import Experiment
 from trueband.metrics import covered
@@ -41,6 +39,8 @@ from trueband.stack.recipe import Recipe
 from trueband.stack.rounds import Validated, validate
 from trueband.stack.scores import model_scores
 from trueband.support.jobs import complete
+from trueband.tasks.stack.config import Config
+from trueband.tasks.stack.sources import load_panel
 
 SEEDS = (0, 1, 2)
 KM = ["x", "y"]

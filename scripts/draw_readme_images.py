@@ -10,11 +10,11 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from trueband.harness.results import read_result
-from trueband.report import online
-from trueband.report.online.comparison import comparison_figure, comparisons
 from trueband.report.page.writer import REPORT, write_report
 from trueband.report.paper.sheet import paper_style
 from trueband.report.parts import Record
+from trueband.tasks.online import report as online
+from trueband.tasks.online.report.comparison import comparison_figure, comparisons
 
 ROOT = Path(__file__).resolve().parent.parent
 IMAGES = ROOT / "docs" / "images"

@@ -12,13 +12,13 @@ from pydantic.fields import FieldInfo
 import trueband
 from trueband.cli import app
 from trueband.harness.config import Section, TableKeys
-from trueband.harness.online import config
+from trueband.tasks.online import config
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 MARK = "<!-- The rest of this page is written by scripts/reference.py. -->\n"
 SECTIONS = {
     "Top level": config.Config,
-    "`dataset`": config.Source,
+    "`dataset`": config.SeriesEntry,
     "`forecasters`": config.ForecasterChoice,
     "`methods`": config.MethodChoice,
     "`compare`": config.Comparison,

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from trueband.harness.online.config import Config
 from trueband.harness.tasks import find_task, read_config
+from trueband.tasks.online.config import Config
 
 PID = "Quantile+Integrator (log)+Scorecaster"
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from trueband.harness.leaderboard import coverage_verdict, leaderboard
-from trueband.harness.online.baseline import rolling_band
+from trueband.tasks.online.baseline import rolling_band
 
 
 def rows(method, scores, coverage=0.9, datasets=None, steps=2000, lr=None):

@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from trueband.data.field import synthetic_field
-from trueband.report import stack as report
 from trueband.stack import SpaceTimeStack, base
+from trueband.tasks.stack import report
 
 TABLE = {"path": "field.csv", "id": "site", "time": "date", "y": "reading", "km": ["x", "y"]}
 SMALL = {"learners": ["elastic_net"], "base_repeats": 1, "meta_repeats": 2, "folds": 3}

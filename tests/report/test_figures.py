@@ -5,11 +5,16 @@ from matplotlib.image import imread
 
 from trueband.report.bands import Banded, draw_bands
 from trueband.report.colours import MISS
-from trueband.report.online.comparison import Comparison, comparison_figure, comparison_table, comparisons
 from trueband.report.paper.scales import number_scale, time_scale, value_range
 from trueband.report.paper.sheet import paper_style
 from trueband.report.track import Track
 from trueband.support.errors import InputError
+from trueband.tasks.online.report.comparison import (
+    ComparedRuns,
+    comparison_figure,
+    comparison_table,
+    comparisons,
+)
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -80,7 +85,7 @@ def test_the_default_pair_is_the_leader_and_the_best_other_method(made_up):
 
 def test_the_table_has_a_column_for_each_forecaster_and_method(made_up):
     cases = made_up(forecasters=["ar", "theta"])["cases"]
-    table = comparison_table(cases, Comparison([("P", 0.1), ("Trail", None)]))
+    table = comparison_table(cases, ComparedRuns([("P", 0.1), ("Trail", None)]))
     assert table.columns == ["", "ar\nP\nlr 0.1", "ar\nTrail", "theta\nP\nlr 0.1", "theta\nTrail"]
     assert table.rows[2] == ["Mean width", *map(pytest.approx, [3.4, 3.2, 3.4, 3.2])]
 
@@ -88,6 +93,6 @@ def test_the_table_has_a_column_for_each_forecaster_and_method(made_up):
 def test_the_inset_shows_the_steps_asked_for(made_up):
     (case,) = made_up()["cases"]
     with paper_style():
-        figure = comparison_figure(case, Comparison([("Trail", None)], zoom=(70, 25)))
+        figure = comparison_figure(case, ComparedRuns([("Trail", None)], zoom=(70, 25)))
     drawn = [artist.get_ydata() for artist in figure.artists if hasattr(artist, "get_ydata")]
     assert any(np.array_equal(values, case["y"][70:95]) for values in drawn)

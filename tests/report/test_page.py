@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from trueband.report import online
-from trueband.report.online import explorer
 from trueband.report.page.writer import write_index, write_report
+from trueband.tasks.online import report as online
+from trueband.tasks.online.report import explorer
 
 NAME = "<i>north & south"
 METHOD = "</script><b>x &amp; y"

@@ -151,7 +151,7 @@ def test_a_one_sided_case_of_one_step_is_drawn(cli, made_up, stored):
 
 
 def test_the_stage_imports_neither_numba_nor_pandas():
-    check = "import sys, trueband.report.stage, trueband.report.online; print(*sys.modules)"
+    check = "import sys, trueband.report.stage, trueband.tasks.online.report; print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", check], capture_output=True, text=True, check=True)
     assert {"numba", "pandas"}.isdisjoint(imported.stdout.split())
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from trueband.harness.results import read_result
-from trueband.report.stack.findings import site_errors, spreads
+from trueband.tasks.stack.report.findings import site_errors, spreads
 
 SAMPLE = Path(__file__).with_name("stack_format_1.pkl")
 

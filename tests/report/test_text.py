@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from trueband.report.paper.tables import as_latex, as_markdown
 from trueband.report.parts import Table
 from trueband.report.paths import distinct_paths, slug
-from trueband.report.wording import shown
+from trueband.report.text import shown
 
 NAME = st.text("aA./\\ -2\0é", max_size=4) | st.sampled_from(["é" * 200, "é" * 201, "1." * 99])
 

@@ -47,7 +47,7 @@ class Section(BaseModel):
         try:
             return cls.model_validate(given)
         except ValidationError as error:
-            raise InputError(_wording(error.errors()[0])) from None
+            raise InputError(_fault_message(error.errors()[0])) from None
 
     @model_validator(mode="before")
     @classmethod
@@ -71,7 +71,7 @@ def _is_switch(field: FieldInfo) -> bool:
     return bool in (field.annotation, *get_args(field.annotation))
 
 
-def _wording(fault: Mapping[str, Any]) -> str:
+def _fault_message(fault: Mapping[str, Any]) -> str:
     where = ".".join(str(step + 1) if isinstance(step, int) else step for step in fault["loc"])
     if fault["type"] == "missing":
         return f"the key {where!r} is missing."

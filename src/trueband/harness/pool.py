@@ -87,7 +87,7 @@ class Pool:
         for name in [name for name in sys.modules if name.startswith(MODULE_PREFIX)]:
             cloudpickle.register_pickle_by_value(sys.modules[name])
         sent = dict(enumerate(batches))
-        calls = (joblib.delayed(_work)(number, list(map(_packed, batch))) for number, batch in sent.items())
+        calls = (joblib.delayed(_work)(number, list(map(_pickled, batch))) for number, batch in sent.items())
         with warnings.catch_warnings(), closing(self.parallel(len(batches))(calls)) as answers:
             warnings.filterwarnings("ignore", module="joblib")  # It warns of the jobs that a stop cancels.
             for number, outcomes in answers:
@@ -110,7 +110,7 @@ def _batches(jobs: Sequence[Job]) -> list[Batch]:
     return [batch for group in groups.values() for batch in group]
 
 
-def _packed(job: Job) -> bytes | None:
+def _pickled(job: Job) -> bytes | None:
     """A call with the code of the user's files inside, so that a worker needs none of them.
 
     None if it holds something that cannot travel, such as an open connection. It then runs in this process.
@@ -122,10 +122,10 @@ def _packed(job: Job) -> bytes | None:
 
 
 def _work(number: int, calls: list[bytes | None]) -> tuple[int, list[Outcome | None]]:
-    return number, [None if call is None else attempt(partial(_unpack_and_call, call)) for call in calls]
+    return number, [None if call is None else attempt(partial(_unpickle_and_call, call)) for call in calls]
 
 
-def _unpack_and_call(call: bytes) -> object:
+def _unpickle_and_call(call: bytes) -> object:
     return pickle.loads(call)()
 
 

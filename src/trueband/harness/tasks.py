@@ -11,9 +11,9 @@ from trueband.harness.yamlfile import read_yaml
 from trueband.support.errors import InputError, spelled
 
 TASKS = {
-    "online": "trueband.harness.online.task",
-    "stack": "trueband.harness.stack.task",
-    "binned": "trueband.harness.binned.task",
+    "online": "trueband.tasks.online.plan",
+    "stack": "trueband.tasks.stack.plan",
+    "binned": "trueband.tasks.binned.plan",
 }
 
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from trueband.report.colours import MUTED, SERIES
 from trueband.report.paper import marks, scales
-from trueband.report.paper.panel import Panel
+from trueband.report.paper.plot_area import PlotArea
 from trueband.report.paper.sheet import BODY, FORMATS, TITLE, WIDTH, fitted, paper_style, save, write
 from trueband.report.track import Track
 from trueband.support.errors import InputError
@@ -58,14 +58,14 @@ def _figure(series: Sequence[Banded], out_of: int) -> Figure:
     figure = Figure((WIDTH, _FOOT + len(series) * (_HEIGHT + _TITLES)))
     for row, (one, scale) in enumerate(zip(series, values, strict=True)):
         bottom = figure.get_figheight() - (row + 1) * (_HEIGHT + _TITLES) + 0.2
-        panel = Panel(figure, (margin, bottom, width, _HEIGHT), scales.time_scale(one.time, width), scale)
+        area = PlotArea(figure, (margin, bottom, width, _HEIGHT), scales.time_scale(one.time, width), scale)
         x, tracks = scales.positions(one.time), _tracks(one)
         for track in tracks.values():
-            marks.draw_band(panel, x, track, SERIES[0], _opacity(1, len(levels)))
-        marks.draw_line(panel, x, one.y, **marks.OUTCOME)
-        marks.draw_misses(panel, x, tracks[max(tracks)])
-        panel.label_x()
-        panel.label_y()
+            marks.draw_band(area, x, track, SERIES[0], _opacity(1, len(levels)))
+        marks.draw_line(area, x, one.y, **marks.OUTCOME)
+        marks.draw_misses(area, x, tracks[max(tracks)])
+        area.label_x()
+        area.label_y()
         write(figure, margin, bottom + _HEIGHT + 0.21, **fitted(one.name, width - 0.5, TITLE), weight="bold")
         write(figure, margin, bottom + _HEIGHT + 0.06, **fitted(_achieved(tracks), width, BODY), color=MUTED)
     entries = [("outcome", marks.OUTCOME), (f"outside the {levels[-1]:g}% band", marks.MISSED)]

@@ -3,24 +3,28 @@
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, cast
 
 from trueband.harness.leaderboard import leaderboard
 from trueband.harness.pool import Pool
 from trueband.harness.results import read_result
-from trueband.report.leftovers import remove_leftovers
 from trueband.report.page.writer import write_index, write_report
 from trueband.report.paper.sheet import paper_style, save
 from trueband.report.paper.tables import save_table
-from trueband.report.parts import Exhibit, Table
-from trueband.report.paths import distinct_paths, slug
-from trueband.report.tasks import task_of
-from trueband.support.errors import InputError
+from trueband.report.parts import Exhibit, Record, Section, Table
+from trueband.report.paths import distinct_paths, remove_stale_files, slug
+from trueband.support.errors import InputError, unknown
 from trueband.support.jobs import Job
 
+_REPORTS = {
+    "online": "trueband.tasks.online.report",
+    "stack": "trueband.tasks.stack.report",
+    "binned": "trueband.tasks.binned.report",
+}
 # A rough cost of drawing a result, known before it is read.
 _SECONDS_A_FILE, _SECONDS_A_BYTE = 1.0, 4e-7
 # A result that takes longer is split into shares. Each share reads the whole file, so there are only a few.
@@ -51,7 +55,7 @@ def plot_results(
         waiting[folder] -= 1
         if not waiting[folder]:
             if not errors[folder]:
-                remove_leftovers(folders[folder], folder.absolute(), written[folder])
+                remove_stale_files(folders[folder], folder.absolute(), written[folder])
             yield Plotted(folders[folder], folder, errors[folder])
     if not all(errors.values()):
         write_index(home)
@@ -77,14 +81,14 @@ def _plot_share(source: Path, folder: Path, format: str, shares: int, share: int
     """Write one share of a result's figures and tables, and list them. The first writes the page too."""
     result = read_result(source)
     try:
-        task = task_of(result)
+        report = _report_of(result)
         # Files without this column were ranked by a rule that left out every entry that lost coverage.
         if result.get("leaderboard") and "lost_share" not in result["leaderboard"][0]:
             result["leaderboard"] = leaderboard(result["summary"])
-        exhibits = list(task.exhibits(result))
+        exhibits = list(report.exhibits(result))
         paths = distinct_paths(exhibit.name for exhibit in exhibits)
         if share == 0:
-            write_report(folder, result, task.headline(result), list(task.sections(result)))
+            write_report(folder, result, report.headline(result), list(report.sections(result)))
         mine = list(zip(exhibits, paths, strict=True))[share::shares]
         with paper_style():
             return [file for exhibit, path in mine for file in _save(exhibit, folder / path, format)]
@@ -101,3 +105,22 @@ def _save(exhibit: Exhibit, stem: Path, format: str) -> list[Path]:
     path = Path(f"{stem}.{format}")
     save(made, path)
     return [path]
+
+
+class TaskReport(Protocol):
+    """What a task's report module holds."""
+
+    def exhibits(self, result: Record) -> Iterable[Exhibit]:
+        """The figures and tables for a paper, in the same order on every call."""
+
+    def headline(self, result: Record) -> str:
+        """The answer, in a sentence or two."""
+
+    def sections(self, result: Record) -> Iterable[Section]:
+        """The page, from the top. Charts that follow one another stand side by side where there is room."""
+
+
+def _report_of(result: Record) -> TaskReport:
+    if result["task"] not in _REPORTS:
+        raise unknown("task", result["task"], _REPORTS)
+    return cast(TaskReport, import_module(_REPORTS[result["task"]]))

@@ -1,4 +1,7 @@
-"""One method's intervals on one series, with each outcome judged."""
+"""One method's intervals on one series, with each outcome judged, and how to thin them for drawing.
+
+Each block of steps is reduced to one value, so that a long series keeps its extremes and its misses.
+"""
 
 from dataclasses import dataclass, fields
 
@@ -31,3 +34,22 @@ class Track:
         coverage = np.full(len(self.y), np.nan)
         coverage[steps[window - 1 :]] = metrics.rolling_coverage(~self.missed[steps], window)
         return coverage
+
+
+def stride_for(steps: int, most: int) -> int:
+    """The shortest block that leaves no more than `most` blocks."""
+    return max(1, -(-steps // max(most, 1)))
+
+
+def lowest(values: np.ndarray, stride: int) -> np.ndarray:
+    """Each block's least value; NaN only where the whole block is."""
+    return np.fmin.reduceat(values, np.arange(0, len(values), stride))
+
+
+def highest(values: np.ndarray, stride: int) -> np.ndarray:
+    return np.fmax.reduceat(values, np.arange(0, len(values), stride))
+
+
+def count(flags: np.ndarray, stride: int) -> np.ndarray:
+    """How many of each block's flags are set."""
+    return np.add.reduceat(flags, np.arange(0, len(flags), stride), dtype=np.uint32)

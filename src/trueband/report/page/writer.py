@@ -18,7 +18,7 @@ from markupsafe import Markup
 
 from trueband.report import colours
 from trueband.report.parts import Record, Section
-from trueband.report.wording import shown
+from trueband.report.text import shown
 from trueband.support.atomic import atomic_path
 
 REPORT, INDEX = "report.html", "index.html"
@@ -78,7 +78,7 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"shown": shown, "plain": _plain}
+    templates.filters |= {"shown": shown, "json_value": _json_value}
     templates.policies["json.dumps_function"] = lambda value, **_: json.dumps(value, separators=(",", ":"))
     templates.globals |= {"inline": _inline, "colours": colours}
     return templates
@@ -95,12 +95,12 @@ def _set_keys(config: Any) -> Any:
     return list(map(_set_keys, config)) if isinstance(config, list | tuple) else config
 
 
-def _plain(value: Any) -> Any:
+def _json_value(value: Any) -> Any:
     """What JSON can hold: arrays become lists, and NaN and infinity None."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _json_value(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_plain, value))
+        return list(map(_json_value, value))
     return None if isinstance(value, float) and not math.isfinite(value) else value

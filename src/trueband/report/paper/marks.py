@@ -8,10 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from trueband.report.colours import INK, MISS, MUTED
-from trueband.report.paper.panel import Panel
+from trueband.report.paper.plot_area import PlotArea
 from trueband.report.paper.sheet import BODY, inches, write
-from trueband.report.thinning import highest, lowest, stride_for
-from trueband.report.track import Track
+from trueband.report.track import Track, highest, lowest, stride_for
 
 Style = dict[str, Any]
 
@@ -23,11 +22,13 @@ UNBOUNDED_OPACITY = 0.11
 _PER_INCH = 150  # blocks of steps: finer than a line is thick
 
 
-def draw_band(panel: Panel, x: np.ndarray, track: Track, colour: str, opacity: float = BAND_OPACITY) -> None:
+def draw_band(
+    area: PlotArea, x: np.ndarray, track: Track, colour: str, opacity: float = BAND_OPACITY
+) -> None:
     """Unbounded intervals are paler, so that a few of them do not pass for a band that is always wide."""
     one_sided = not np.isfinite(track.lower).any()
     unbounded = np.isposinf(track.upper) | (np.isneginf(track.lower) & (not one_sided))
-    stride = _stride(panel, x)
+    stride = _stride(area, x)
     # Each block reaches halfway to its neighbours, so that a lone interval has a width.
     half = (x[-1] - x[0]) / (len(x) - 1) / 2 if len(x) > 1 else 0.5
     sides = np.column_stack([lowest(x, stride) - half, highest(x, stride) + half])
@@ -39,44 +40,44 @@ def draw_band(panel: Panel, x: np.ndarray, track: Track, colour: str, opacity: f
         corners = np.column_stack([absent[:-2], np.ones(len(low), bool), absent[2:]])
         places = np.column_stack([sides[:, 0], sides.mean(axis=1), sides[:, 1]])[corners]
         copies = corners.sum(axis=1)
-        panel.fill(places, low.repeat(copies), high.repeat(copies), facecolor=colour, alpha=alpha)
+        area.fill(places, low.repeat(copies), high.repeat(copies), facecolor=colour, alpha=alpha)
 
 
-def draw_line(panel: Panel, x: np.ndarray, values: np.ndarray, **style: Any) -> None:
+def draw_line(area: PlotArea, x: np.ndarray, values: np.ndarray, **style: Any) -> None:
     """A line through each block's least and greatest value. A value between two gaps becomes a dot."""
-    stride = _stride(panel, x)
+    stride = _stride(area, x)
     if stride > 2:
         x = x[::stride].repeat(2)
         values = np.column_stack([lowest(values, stride), highest(values, stride)]).ravel()
-    panel.line(x, values, **style)
+    area.line(x, values, **style)
     absent = np.pad(np.isnan(values), 1, constant_values=True)
     if (alone := ~absent[1:-1] & absent[:-2] & absent[2:]).any():
-        panel.line(x[alone], values[alone], color=style["color"], linestyle="", marker=".", markersize=1.2)
+        area.line(x[alone], values[alone], color=style["color"], linestyle="", marker=".", markersize=1.2)
 
 
-def draw_misses(panel: Panel, x: np.ndarray, track: Track) -> None:
+def draw_misses(area: PlotArea, x: np.ndarray, track: Track) -> None:
     """Every miss. Those that would print on the same spot share a mark, and crowded marks are smaller."""
     missed = track.missed
     x, y = x[missed], track.y[missed]
-    across = np.round((x - panel.x.low) / panel.x.span * panel.box.width * _PER_INCH / 2)
-    up = np.round((y - panel.y.low) / panel.y.span * panel.box.height * _PER_INCH / 2)
+    across = np.round((x - area.x.low) / area.x.span * area.box.width * _PER_INCH / 2)
+    up = np.round((y - area.y.low) / area.y.span * area.box.height * _PER_INCH / 2)
     _, first = np.unique(across + 1j * up, return_index=True)
-    shrink = float(np.clip(np.sqrt(25 * panel.box.width / max(len(first), 1)), 0.4, 1.15))
+    shrink = float(np.clip(np.sqrt(25 * area.box.width / max(len(first), 1)), 0.4, 1.15))
     size, weight = (MISSED[key] * shrink for key in ("markersize", "markeredgewidth"))
-    panel.crosses(x[first], y[first], size, edgecolor=MISS, linewidth=weight)
+    area.crosses(x[first], y[first], size, edgecolor=MISS, linewidth=weight)
 
 
-def draw_intervals(panel: Panel, x: np.ndarray, track: Track, colour: str) -> None:
-    draw_band(panel, x, track, colour)
-    draw_line(panel, x, track.y, **OUTCOME)
-    draw_misses(panel, x, track)
+def draw_intervals(area: PlotArea, x: np.ndarray, track: Track, colour: str) -> None:
+    draw_band(area, x, track, colour)
+    draw_line(area, x, track.y, **OUTCOME)
+    draw_misses(area, x, track)
 
 
-def draw_coverage(panel: Panel, x: np.ndarray, coverage: np.ndarray, target: float, colour: str) -> None:
+def draw_coverage(area: PlotArea, x: np.ndarray, coverage: np.ndarray, target: float, colour: str) -> None:
     known = ~np.isnan(coverage)
     if known.any():
-        draw_line(panel, x[known], coverage[known], color=colour, linewidth=0.7)
-    panel.line([panel.x.low, panel.x.high], [target, target], **TARGET)
+        draw_line(area, x[known], coverage[known], color=colour, linewidth=0.7)
+    area.line([area.x.low, area.x.high], [target, target], **TARGET)
 
 
 def swatch(colour: str, opacity: float = BAND_OPACITY) -> Style:
@@ -96,5 +97,5 @@ def draw_key(figure: Figure, entries: Sequence[tuple[str, Style]]) -> None:
         left += width
 
 
-def _stride(panel: Panel, x: np.ndarray) -> int:
-    return stride_for(len(x), int(panel.box.width * _PER_INCH))
+def _stride(area: PlotArea, x: np.ndarray) -> int:
+    return stride_for(len(x), int(area.box.width * _PER_INCH))

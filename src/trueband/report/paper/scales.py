@@ -9,7 +9,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num, nu
 from matplotlib.ticker import MaxNLocator
 
 from trueband.report.paper.sheet import SMALL, inches
-from trueband.report.wording import percent
+from trueband.report.text import percent
 
 _DATE_TICKS = ["%Y", "%b %Y", "%d %b", "%H:%M", "%H:%M", "%S.%f"]
 _FIRST_DATE_TICKS = ["", "%b %Y", "%d %b", "%d %b", "%H:%M", "%H:%M"]
@@ -57,8 +57,8 @@ def number_scale(low: float, high: float, most: int = 4) -> Scale:
     ticks = [tick + 0.0 for tick in candidates if low <= tick <= high]
     step, size = candidates[1] - candidates[0], max(abs(low), abs(high))
     place = math.floor(math.log10(step) + 1e-6)
-    plain = size < 1e6 and place > -5
-    form = f".{max(0, -place)}f" if plain else f".{max(1, math.floor(math.log10(size)) - place + 1)}g"
+    fixed_point = size < 1e6 and place > -5
+    form = f".{max(0, -place)}f" if fixed_point else f".{max(1, math.floor(math.log10(size)) - place + 1)}g"
     return Scale(low, high, ticks, [format(tick, form) for tick in ticks])
 
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from trueband.report.colours import INK, MUTED, SERIES
-from trueband.report.wording import shown
+from trueband.report.text import shown
 from trueband.support.atomic import atomic_path
 
 WIDTH = 7.0  # inches: the text width of a two-column paper

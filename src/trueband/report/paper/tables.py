@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from trueband.report.parts import Cell, Table
-from trueband.report.wording import shown
+from trueband.report.text import shown
 from trueband.support.atomic import atomic_path
 
 _LATEX = str.maketrans(

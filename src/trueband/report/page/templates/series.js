@@ -2,7 +2,7 @@
 
 const TYPES = { float32: Float32Array, float64: Float64Array, uint32: Uint32Array };
 
-// Reverses `packed` in packing.py.
+// Reverses `encode_array` in explorer.py.
 async function unpack(text) {
   const [type, base64] = text.split(":");
   const deflated = new Blob([Uint8Array.from(atob(base64), (char) => char.charCodeAt(0))]);

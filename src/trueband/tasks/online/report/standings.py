@@ -1,0 +1,169 @@
+"""Who won: the leaderboard as a sentence, a table and two charts."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from trueband.harness.leaderboard import coverage_verdict
+from trueband.report.colours import INK, MISS, MUTED, SERIES
+from trueband.report.parts import Chart, Record, Table
+from trueband.report.text import chart_text, counted, failures, percent, run_label
+from trueband.tasks.online.report import cases
+
+_CHARTED = 10  # rows of the leaderboard
+_LEAD = {
+    True: " Its lead over {} is significant.",
+    False: " Its lead over {} is not significant.",
+    None: " There are too few data sets to test its lead over {}.",
+}
+_LEADERBOARD_COLUMNS = {
+    "rank": "rank",
+    "method": "method",
+    "ratio": "ratio",
+    "ratio_low": "low",
+    "ratio_high": "high",
+    "coverage": "coverage",
+    "lost_share": "lost share",
+    "win_rate": "win rate",
+    "beats_next": "beats next",
+    "note": "note",
+}
+_RUN_COLUMNS = {
+    "dataset": "series",
+    "forecaster": "forecaster",
+    "method": "method",
+    "coverage": "coverage",
+    "interval_score": "score",
+    "median_width": "median width",
+    "mean_width": "mean width",
+    "infinite_share": "unbounded",
+    "worst_coverage": "worst coverage",
+    "longest_miss": "longest miss",
+    "error": "error",
+}
+
+
+def headline(result: Record) -> str:
+    if not (ranked := _ranked(result)):
+        return f"No method could be ranked.{failures(result)}"
+    best = ranked[0]
+    lead = _LEAD[best["beats_next"]].format(run_label(ranked[1])) if len(ranked) > 1 else ""
+    return (
+        f"{run_label(best)} ranks first over {counted(best['datasets'], 'data set')}. It covers "
+        f"{best['coverage']:.1%}, and its interval score is {best['ratio']:.3f} times that of a plain "
+        f"rolling band. {coverage_verdict(best)}{lead}{failures(result)}"
+    )
+
+
+def leaderboard_table(result: Record) -> Table:
+    note = (
+        "Ratio: the geometric mean of the interval score over a plain rolling band's. Low and high: its 95% "
+        "bootstrap interval over data sets. Lost share: the share of series on which coverage clearly fell "
+        "short. The rank follows the ratio alone."
+    )
+    return _table("Leaderboard", result["leaderboard"], _LEADERBOARD_COLUMNS, note)
+
+
+def run_table(result: Record) -> Table:
+    return _table("Every run", result["summary"], _RUN_COLUMNS)
+
+
+def ratio_chart(result: Record) -> Chart | None:
+    """The leading rows as points with their intervals. Names stand above the rows, to fit a phone."""
+    rows = _ranked(result)[:_CHARTED]
+    if not rows:
+        return None
+    ratio, low, high = (
+        np.array([row[key] for row in rows], float) for key in ("ratio", "ratio_low", "ratio_high")
+    )
+    names = [
+        chart_text(f"{row['rank']}. {run_label(row)}{'' if row['kept_coverage'] else ' (lost coverage)'}")
+        for row in rows
+    ]
+    trace = {
+        "x": ratio,
+        "y": list(range(len(rows))),
+        "text": names,
+        "mode": "markers",
+        "marker": {"color": SERIES[0], "size": 9},
+        "error_x": {"array": high - ratio, "arrayminus": ratio - low, "color": SERIES[0], "width": 3},
+        "hovertemplate": "%{text}<br>%{x:.3f}<extra></extra>",
+    }
+    label = {"xref": "paper", "x": 0, "xanchor": "left", "yanchor": "bottom", "yshift": 4, "showarrow": False}
+    layout = {
+        "xaxis": {"title": {"text": "Relative to a plain rolling band"}, "showgrid": False},
+        "yaxis": {"range": [len(rows) - 0.6, -0.8], "dtick": 1, "showticklabels": False},
+        "margin": {"l": 12},
+        "annotations": [{**label, "y": at, "text": name} for at, name in enumerate(names)],
+    }
+    bars = " The bars are 95% bootstrap intervals." if np.isfinite(low).any() else ""
+    note = f"The {len(rows)} best. Lower is better.{bars}"
+    return Chart("Interval score", [trace], layout, note)
+
+
+def width_chart(result: Record) -> Chart | None:
+    widths = _relative_widths(result)
+    rows = [row for row in result["leaderboard"] if cases.key(row) in widths]
+    if not rows:
+        return None
+
+    def points(name: str, chosen: list[Record], **marker: object) -> Record:
+        return {
+            "name": name,
+            "x": [widths[cases.key(row)] for row in chosen],
+            "y": [row["coverage"] for row in chosen],
+            "text": [chart_text(run_label(row)) for row in chosen],
+            "mode": "markers",
+            "marker": marker,
+            "hovertemplate": "%{text}<br>covers %{y:.1%} at width %{x:.2f}<extra></extra>",
+        }
+
+    others = [row for row in rows if row["rank"] != 1]
+    kept = [row for row in others if row["kept_coverage"]]
+    lost = [row for row in others if not row["kept_coverage"]]
+    traces = [
+        points("kept", kept, color=SERIES[0], size=8),
+        points("lost coverage", lost, color=MISS, symbol="x", size=8),
+        points("first", [row for row in rows if row["rank"] == 1], color=INK, symbol="star", size=14),
+    ]
+    target = 1 - result["cases"][0]["alpha"]
+    line = {"color": MUTED, "dash": "dash", "width": 1}
+    layout = {
+        "showlegend": True,
+        "margin": {"t": 44},
+        "xaxis": {"title": {"text": "Median width, relative to the middle run"}},
+        "yaxis": {"tickformat": ".1~%"},
+        "shapes": [
+            {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": target, "y1": target, "line": line}
+        ],
+    }
+    note = f"Best is furthest left on the dashed {percent(target)} target."
+    if left_out := len(result["leaderboard"]) - len(rows):
+        note += f" Not shown: {counted(left_out, 'run')} with no finite, positive width."
+    return Chart("Coverage against width", traces, layout, note)
+
+
+def _ranked(result: Record) -> list[Record]:
+    return [row for row in result["leaderboard"] if row["rank"] is not None]
+
+
+def _table(title: str, records: list[Record], columns: dict[str, str], note: str = "") -> Table:
+    """With each run's rate beside its method."""
+    return Table.of_records(title, [row | {"method": run_label(row)} for row in records], columns, note)
+
+
+def _relative_widths(result: Record) -> dict[cases.RunKey, float]:
+    """Each run's median width over that of its case's middle run, as a geometric mean over cases."""
+    ratios = defaultdict(list)
+    for case in result["cases"]:
+        widths = {
+            cases.key(run): run["metrics"]["median_width"] for run in case["runs"] if run["status"] == "ok"
+        }
+        if usable := [width for width in widths.values() if 0 < width < np.inf]:
+            for key, width in widths.items():
+                ratios[key].append(width / np.median(usable))
+    return {
+        key: float(np.exp(np.mean(np.log(values))))
+        for key, values in ratios.items()
+        if all(0 < value < np.inf for value in values)
+    }

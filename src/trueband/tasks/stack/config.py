@@ -1,0 +1,118 @@
+"""The keys of a stack experiment."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from trueband.harness.config import Named, OneOrMore, Section, TableKeys, as_list
+from trueband.stack.folds import SCHEMES, Scheme, refuse_idle_settings
+from trueband.stack.learners import BUILT_IN, Learner
+from trueband.stack.recipe import SHARED_SETTINGS, Recipe
+from trueband.support.errors import InputError, spelled, unknown
+
+_SERIES_KEYS = ("forecast", "freq")
+
+
+class SyntheticField(Section):
+    sites: int = Field(60, ge=1)
+    days: int = Field(120, ge=1)
+    seed: int = Field(0, ge=0)
+
+
+class MonitorsEntry(TableKeys):
+    """`dataset`: a table, AQS files, both (the table then adds covariates), or a synthetic field."""
+
+    name: str | None = None
+    path: str | None = None
+    aqs: OneOrMore[str] | None = None
+    contiguous: bool = True
+    synthetic: SyntheticField | None = None
+    km: list[str] | None = None
+    lonlat: list[str] | None = None
+    region: str | None = None
+    drop: Annotated[list[str], BeforeValidator(as_list)] = Field([])
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if bool(self.path or self.aqs) == bool(self.synthetic):
+            raise InputError("give a table as `path`, EPA's files as `aqs`, or `synthetic`.")
+        for key in _SERIES_KEYS:
+            if getattr(self, key):
+                raise InputError(f"`{key}` belongs to the online task. Leave it out.")
+        if self.path and not self.aqs:
+            if absent := [key for key in ("id", "time", "y") if not getattr(self, key)]:
+                raise InputError(f"name the column of `{absent[0]}`. A table needs `id`, `time` and `y`.")
+        elif given := [key for key in ("y", "km", "lonlat") if getattr(self, key)]:
+            raise InputError(f"`{given[0]}` is known for this kind of data. Leave it out.")
+        return self
+
+
+class LearnerChoice(Named):
+    """An entry of `learners`: a built-in one, or the class name of a scikit-learn regressor.
+
+    Any other key is a setting of that regressor.
+    """
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str
+    label: str | None = None
+    space: dict[str, OneOrMore[Any]] | None = None  # The values that `search` draws from, by setting.
+
+    def learner(self) -> Learner:
+        model: Any = self.name.casefold()
+        if model not in BUILT_IN:
+            from sklearn.utils import all_estimators
+
+            classes = dict(all_estimators("regressor"))
+            try:
+                model = classes[spelled("learner", self.name, classes)]()
+            except (InputError, TypeError):  # Some regressors wrap another, which a config cannot give.
+                nearest = str(unknown("learner", self.name, [*BUILT_IN, *classes])).partition(" Choices")[0]
+                raise InputError(
+                    f"{nearest} Give {', '.join(BUILT_IN)}, or a scikit-learn regressor such as Ridge."
+                ) from None
+        name = self.label or (model if isinstance(model, str) else type(model).__name__)
+        learner = Learner(name, model, self.model_extra or {}, self.space)
+        known = learner.regressor(1, False)[0].get_params()
+        for setting in (*learner.settings, *(self.space or ())):
+            if setting not in known:
+                raise unknown(f"setting of {name}", setting, known)
+        return learner
+
+
+class Config(Section):
+    dataset: MonitorsEntry
+    schemes: OneOrMore[str] = Field(["site"])
+    meta_scheme: str | None = None
+    folds: int = Scheme.folds
+    buffer_km: float = 0.0
+    buffer_days: int = 0
+    block_km: float | None = None
+    learners: OneOrMore[LearnerChoice] = Field([LearnerChoice(name=name) for name in BUILT_IN])
+    search: int = Recipe.search
+    base_repeats: int = Recipe.base_repeats
+    meta_repeats: int = Recipe.meta_repeats
+    lags: Annotated[list[int], BeforeValidator(as_list)] = Field(list(Recipe.lags))
+    fields: int = Recipe.fields
+    interactions: bool = Recipe.interactions
+    dropout: float = Recipe.dropout
+    nested: bool = Recipe.nested
+    alpha: float = Field(0.1, gt=0, lt=1)
+    seed: int = Field(0, ge=0)
+
+    @field_validator("schemes")
+    @classmethod
+    def _spell_schemes(cls, names: list[str]) -> list[str]:
+        return list(dict.fromkeys(spelled("scheme", name, SCHEMES) for name in names))
+
+    def recipes(self) -> list[Recipe]:
+        """One for each scheme."""
+        learners = tuple(choice.learner() for choice in self.learners)
+        settings = {name: getattr(self, name) for name in SHARED_SETTINGS}
+        shape = self.folds, self.buffer_km, self.buffer_days, self.block_km
+        recipes = [
+            Recipe(Scheme(name, *shape), learners, seed=self.seed, **settings) for name in self.schemes
+        ]
+        refuse_idle_settings([scheme for recipe in recipes for scheme in (recipe.scheme, recipe.meta)])
+        return recipes

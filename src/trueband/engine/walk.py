@@ -87,8 +87,9 @@ class Walk:
         until = np.maximum.reduce([self._marks["until"], last_cutoff + 1, last_outcome])
         known = np.maximum.reduce([self._marks["known"], last_cutoff + 1, last_outcome + 1])
         begun = np.maximum(self._marks["known"], np.maximum(last_cutoff, last_outcome)) > -NEVER
-        if self.rule.by_horizon and table.cutoff is not None:
+        if self.rule.by_horizon and table.cutoff is not None and not self._pooled:
             # A horizon's step is not settled until it has two rows, so its first row waits for the second.
+            # In a pool it cannot wait, as the pool moves on.
             begun = self._first + np.bincount(series[cutoffs < until[series]], minlength=table.count) > 1
         cursors["until"], cursors["known"] = np.where(begun, [until, known], -NEVER)
         self.loop(self.job, self.state, NEVER, NEVER)

@@ -109,6 +109,26 @@ def write_daily(folder):
             (folder / f"{stem}.json").write_text(json.dumps(arguments) + "\n")
 
 
+def write_hub(folder):
+    """A state after 20 rounds, the files of the next 10, and what one run on all 30 gives for those."""
+    rng, weeks = np.random.default_rng(0), pd.date_range("2024-01-06", periods=30, freq="7D")
+    truth = pd.MultiIndex.from_product([weeks, ["06", "US"]], names=["date", "location"]).to_frame(False)
+    truth["observation"] = rng.poisson(400, len(truth))
+    tasks = {"reference_date": weeks, "location": ["06", "US"], "horizon": [1], "output_type": ["quantile"]}
+    tasks["output_type_id"] = [0.1, 0.5, 0.9]
+    forecasts = pd.MultiIndex.from_product(tasks.values(), names=list(tasks)).to_frame(False)
+    forecasts["value"] = 390.25 + 20 * forecasts["output_type_id"]
+    late, late_truth = forecasts["reference_date"] >= weeks[20], truth["date"] >= weeks[20]
+    with TemporaryDirectory() as scratch:
+        forecasts[~late].to_csv(f"{scratch}/in.csv", index=False)
+        truth[~late_truth].to_csv(f"{scratch}/truth.csv", index=False)
+        command(scratch, "calibrate", "in.csv", "--truth=truth.csv", "--out=out.csv", "--state=state.npz")
+        shutil.copy(f"{scratch}/state.npz", folder)
+    forecasts[late].to_csv(folder / "forecasts.csv", index=False)
+    truth[late_truth].to_csv(folder / "truth.csv", index=False)
+    tb.calibrate_hub(forecasts, truth)[late].round({"value": 10}).to_csv(folder / "expected.csv", index=False)
+
+
 def write_results(folder):
     for task, config in CONFIGS.items():
         with TemporaryDirectory() as scratch:
@@ -123,7 +143,12 @@ def command(folder, *arguments):
 
 
 if __name__ == "__main__":
-    writers = {"calibrator": write_calibrators, "daily": write_daily, "results": write_results}
+    writers = {
+        "calibrator": write_calibrators,
+        "daily": write_daily,
+        "hub": write_hub,
+        "results": write_results,
+    }
     for kind in sys.argv[2:] or writers:
         (target := Path(sys.argv[1], kind)).mkdir(parents=True)
         writers[kind](target)

@@ -61,6 +61,14 @@ def test_a_daily_state_carries_on(cli, sample):
         assert_carries_on(sample, known["y"].to_numpy(), bounds, expected, 1 - float(level) / 100)
 
 
+@samples("hub/state.npz")
+def test_a_hub_state_carries_on(cli, sample):
+    shutil.copytree(sample.parent, ".", dirs_exist_ok=True)
+    done = cli("calibrate", "forecasts.csv", "--truth=truth.csv", "--out=out.csv", "--state=state.npz")
+    assert done.code == 0, done.err
+    pd.testing.assert_frame_equal(pd.read_csv("out.csv"), pd.read_csv("expected.csv"), rtol=0, atol=1e-9)
+
+
 @samples("results/*.pkl")
 def test_a_result_opens_and_is_drawn(cli, sample):
     result = read_result(sample)
@@ -74,4 +82,4 @@ def test_a_result_opens_and_is_drawn(cli, sample):
 def test_every_method_has_a_sample():
     sampled = {path.stem for path in SAMPLES.glob("*/calibrator/*.npz")}
     methods = {entry.function.__name__ for entry in registered_methods() if entry.builtin}
-    assert methods <= sampled
+    assert methods - {"hub"} <= sampled

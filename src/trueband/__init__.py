@@ -9,13 +9,13 @@ if TYPE_CHECKING:
     from trueband import stack as stack
     from trueband.api.arrays import intervals as intervals
     from trueband.api.frames import calibrate as calibrate
+    from trueband.api.hubs import calibrate_hub as calibrate_hub
+    from trueband.api.hubs import score_hub as score_hub
     from trueband.api.live import Calibrator as Calibrator
     from trueband.api.scorecasts import panel_scorecasts as panel_scorecasts
     from trueband.data.registry import dataset as dataset
     from trueband.forecasters.registry import find_forecaster as find_forecaster
     from trueband.forecasters.registry import forecaster as forecaster
-    from trueband.hub.frames import calibrate_hub as calibrate_hub
-    from trueband.hub.frames import score_hub as score_hub
     from trueband.methods.contract import check_method as check_method
     from trueband.methods.registry import method as method
     from trueband.support.errors import InputError as InputError
@@ -27,7 +27,7 @@ _HOMES = {
     "Calibrator": "trueband.api.live",
     "InputError": "trueband.support.errors",
     "calibrate": "trueband.api.frames",
-    "calibrate_hub": "trueband.hub.frames",
+    "calibrate_hub": "trueband.api.hubs",
     "check_method": "trueband.methods.contract",
     "dataset": "trueband.data.registry",
     "find_forecaster": "trueband.forecasters.registry",
@@ -35,7 +35,7 @@ _HOMES = {
     "intervals": "trueband.api.arrays",
     "method": "trueband.methods.registry",
     "panel_scorecasts": "trueband.api.scorecasts",
-    "score_hub": "trueband.hub.frames",
+    "score_hub": "trueband.api.hubs",
 }
 _PACKAGES = ("binned", "methods", "stack")
 

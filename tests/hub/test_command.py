@@ -52,7 +52,7 @@ def test_semicolons_and_decimal_commas_give_the_clean_result(cli, make_hub, tmp_
     [
         (("calibrate", "in.csv", "--out", "out.csv"), "--truth FILE"),
         ((*RUN, "--level", "80", "--lower", "0", "--set", "lr=1"), "Leave out --level, --lower, --set"),
-        ((*RUN, "--state", "state.npz"), "Leave out --state"),
+        ((*RUN, "--state", "out.csv"), "a file of its own"),
         ((*RUN[:-1], "truth.csv"), "a file of its own"),
         ((*RUN[:-1], "in.csv"), "a file of its own"),
         (("calibrate", "truth.csv", "--truth", "in.csv", "--out", "out.csv"), "named 'output_type'"),

@@ -5,20 +5,26 @@ in standard deviations so that its penalty has no units.
 """
 
 import math
+from dataclasses import replace
 from numbers import Integral, Real
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from trueband.api.request import Request
 from trueband.api.scores import base_interval, side_forecasts, side_outcomes
-from trueband.compiled import compiled, part
+from trueband.compiled import compiled, fields, part
+from trueband.engine.rule import Extent, Row, Rule, Store
+from trueband.engine.run import run
 from trueband.forecasters.quantile_lasso import fit_quantile_lasso
 from trueband.support.arrays import as_floats
 from trueband.support.errors import InputError
+from trueband.table.forecasts import Forecasts
 
 OWN_LAGS = 2  # Besides its latest score, which every series offers.
 _ROUNDING = 1e-12
+SETTINGS = fields(level=float, window=int, penalty=float)
 
 
 def panel_scorecasts(
@@ -45,13 +51,16 @@ def panel_scorecasts(
     if forecasts.shape[:2] != outcomes.shape:
         raise InputError(f"y has shape {outcomes.shape} but forecast has {forecasts.shape}. They must match.")
     _check(window, penalty, series, len(outcomes))
-    wanted = np.arange(len(outcomes)) if series is None else np.array([series], np.int64)
+    wanted = np.full(outcomes.shape, math.nan)  # The engine issues nothing for a row with no forecast.
+    wanted[slice(None) if series is None else int(series)] = 0.0
     low, high = base_interval(kind, forecasts)
     scores = map(np.subtract, side_outcomes(kind, low, high, outcomes), side_forecasts(kind, low, high))
-    level, ahead, window = 1 - request.kernel.alpha, request.kernel.ahead, min(int(window), outcomes.shape[1])
-    sides = [_scorecast(side.T.copy(), wanted, level, ahead, window, float(penalty)) for side in scores]
+    rule = Scorecaster(1 - request.kernel.alpha, min(int(window), outcomes.shape[1]), float(penalty))
+    tables = (Forecasts.of_arrays(wanted, side, request.kernel.ahead, 1) for side in scores)
+    pools = np.zeros(len(outcomes), np.int64)
+    sides = [run(rule, replace(table, pools=pools)).reshape(outcomes.shape) for table in tables]
     casts = np.stack(sides[::-1], axis=-1) if kind.sides == 2 else sides[0]
-    return casts if series is None else casts[0]
+    return casts if series is None else casts[int(series)]
 
 
 def _check(window: int, penalty: float, series: int | None, count: int) -> None:
@@ -63,42 +72,79 @@ def _check(window: int, penalty: float, series: int | None, count: int) -> None:
         raise InputError(f"series must be a row of y, from 0 to {count - 1}, not {series!r}.")
 
 
-@compiled
-def _scorecast(
-    scores: np.ndarray, wanted: np.ndarray, level: float, ahead: int, window: int, penalty: float
-) -> np.ndarray:
-    """`scores` is (steps, series), and the result is (wanted, steps)."""
-    steps, count = scores.shape
-    casts = np.full((len(wanted), steps), np.nan)
-    x, targets = np.empty((window + 1, count + OWN_LAGS)), np.empty(window)
-    # Noise alone pulls on the likeliest of the features about this hard, times the root of the rows.
-    noise = math.sqrt(2 * level * (1 - level) * math.log(count + OWN_LAGS))
-    for step in range(ahead, steps):
-        stop = step - ahead + 1
-        start = max(stop - window - ahead - OWN_LAGS, 0)
-        standard = _standardized(scores[start:stop])
-        for place, series in enumerate(wanted):
-            rows = 0
-            for past in range(max(stop - window, 0), stop):
-                if not math.isnan(scores[past, series]):
-                    _features(standard, past - ahead - start, series, x[rows])
-                    targets[rows] = scores[past, series]
-                    rows += 1
-            if rows:
-                weights = fit_quantile_lasso(
-                    x[:rows], targets[:rows], level, penalty * noise * math.sqrt(rows)
-                )
-                _features(standard, stop - 1 - start, series, x[rows])
-                casts[place, step] = weights[-1]
-                for column in range(count + OWN_LAGS):
-                    casts[place, step] += weights[column] * x[rows, column]
-    return casts
+class ScorecasterState(NamedTuple):
+    scores: np.ndarray  # [pool, step, series]
+    standard: np.ndarray  # [pool, step, series]: the latest scores, in standard deviations.
+    stops: np.ndarray  # [pool]: the step at which those stop.
+    settings: np.ndarray
+    x: np.ndarray  # These two are room for one fit.
+    targets: np.ndarray
+
+
+class Scorecaster(Rule):
+    """The scorecast of each row, where a table is one pool of series with the same steps."""
+
+    State, name, width, longest_round = ScorecasterState, "scorecaster", 1, 1
+
+    def __init__(self, level: float, window: int, penalty: float) -> None:
+        self.level, self.window, self.penalty = level, window, penalty
+
+    def build(self, extent: Extent) -> dict[str, Store | np.ndarray]:
+        count, level, window = extent.table.count, self.level, self.window
+        # Noise alone pulls on the likeliest of the features about this hard, times the root of the rows.
+        noise = math.sqrt(2 * level * (1 - level) * math.log(count + OWN_LAGS))
+        span = min(window + extent.table.ahead + OWN_LAGS, extent.steps)
+        return {
+            "scores": Store("pool", float, (extent.steps, count)),
+            "standard": Store("pool", float, (span, count)),
+            "stops": Store("pool", int),
+            "settings": np.array([(level, window, self.penalty * noise)], SETTINGS),
+            "x": np.empty((window + 1, count + OWN_LAGS)),
+            "targets": np.empty(window),
+        }
+
+    def start(self, state: ScorecasterState, extent: Extent) -> None:
+        state.scores[:], state.stops[:] = math.nan, -extent.table.ahead
+
+    @staticmethod
+    def record(state: ScorecasterState, series: int, step: int, y: float) -> None:
+        state.scores[0, step, series] = y
+
+    @staticmethod
+    def share(state: ScorecasterState, pool: int) -> None:
+        state.stops[pool] += 1
+        stop = max(state.stops[pool], 0)
+        _standardize(state.scores[pool, max(stop - state.standard.shape[1], 0) : stop], state.standard[pool])
+
+    @staticmethod
+    def issue(state: ScorecasterState, row: Row, issued: np.ndarray) -> None:
+        settings, x, targets = state.settings[0], state.x, state.targets
+        scores, standard, stop = state.scores[row.pool], state.standard[row.pool], state.stops[row.pool]
+        start, rows = max(stop - len(standard), 0), 0
+        for past in range(max(stop - settings.window, 0), stop):
+            if not math.isnan(scores[past, row.series]):
+                _features(standard, past - row.ahead - start, row.series, x[rows])
+                targets[rows] = scores[past, row.series]
+                rows += 1
+        _features(standard, stop - 1 - start, row.series, x[rows])
+        penalty = settings.penalty * math.sqrt(rows)
+        issued[0] = _predicted(x[: rows + 1], targets[:rows], settings.level, penalty) if rows else math.nan
+
+
+@compiled  # Apart from the engine's loop, which would be slowed at every row by a part that allocates.
+def _predicted(x: np.ndarray, targets: np.ndarray, level: float, penalty: float) -> float:
+    """The value at the last row of `x` of a fit on the other rows."""
+    weights = fit_quantile_lasso(x[:-1], targets, level, penalty)
+    value = weights[-1]
+    for column in range(x.shape[1]):
+        value += weights[column] * x[-1, column]
+    return value
 
 
 @part
-def _standardized(scores: np.ndarray) -> np.ndarray:
+def _standardize(scores: np.ndarray, standard: np.ndarray) -> None:
     """Each series in standard deviations from its mean. A missing score says nothing, and so is 0."""
-    standard = np.zeros(scores.shape)
+    standard[:] = 0.0
     for series in range(scores.shape[1]):
         count, mean, squares = 0, 0.0, 0.0
         for score in scores[:, series]:
@@ -111,7 +157,6 @@ def _standardized(scores: np.ndarray) -> np.ndarray:
         for row, score in enumerate(scores[:, series]):
             if deviation > _ROUNDING * abs(mean) and not math.isnan(score):
                 standard[row, series] = (score - mean) / deviation
-    return standard
 
 
 @part

@@ -104,7 +104,7 @@ def calibrate(
     if truth:
         refuse_other_options(given)
         with compiling_announced():
-            print("\n".join(calibrate_hub_file(file, truth, out, options)))
+            print("\n".join(calibrate_hub_file(file, truth, out, state, options)))
         return
     levels = [_value(word.removesuffix("%")) for text in level or ["90"] for word in text.split(",")]
     timing: dict[str, Any] = {"ahead": ahead, "seasonal_period": seasonal_period}

@@ -9,18 +9,22 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from trueband.api.hubs import recalibrate
+from trueband.daily.job import take_turn
 from trueband.daily.writing import PARQUET, check_paths, check_table_path, write_table
 from trueband.data.files.categories import days, distinct
 from trueband.data.files.options import ReadOptions
 from trueband.data.files.table import Table, read_table
-from trueband.data.hub import END, LEVEL, MADE, Forecasts, required
-from trueband.data.hub_truth import Outcomes, read_hub
-from trueband.hub.scores import mean_scores, score_forecasts
-from trueband.hub.tracker import recalibrate
+from trueband.data.hub.forecasts import END, LEVEL, MADE, HubForecasts, required
+from trueband.data.hub.merging import merge_forecasts, merge_truth
+from trueband.data.hub.scores import mean_scores, score_forecasts
+from trueband.data.hub.truth import Releases, read_hub
+from trueband.engine.checkpoint import Saved
+from trueband.engine.saving import HUB, open_state, write_state
 from trueband.support.errors import InputError
 from trueband.support.messages import quoted
 
-_FILES = ("file", "truth", "out")
+_FILES = ("file", "truth", "out", "state")
 _READING = ("missing", "date_format", "decimal", "separator", "encoding", "sheet", "repeats")
 
 
@@ -30,27 +34,58 @@ def refuse_other_options(given: dict[str, object]) -> None:
         flags = ", ".join("--set" if name == "settings" else "--" + name.replace("_", "-") for name in others)
         raise InputError(
             f"Leave out {flags} with --truth. A hub file names its own columns, levels and horizons, "
-            "and is recalibrated from its whole history by one rule."
+            "and is recalibrated by one rule."
         )
 
 
-def calibrate_hub_file(file: Path, truth: Path, out: Path, options: ReadOptions) -> list[str]:
-    """Write the same rows with recalibrated quantiles, and return what to tell the user."""
-    check_paths({"the input": file, "--truth": truth}, {"--out": out})
+def calibrate_hub_file(
+    file: Path, truth: Path, out: Path, state: Path | None, options: ReadOptions
+) -> list[str]:
+    """Write the same rows with recalibrated quantiles, then the state, and return what to tell the user.
+
+    Any old outcome may be revised, so the state holds all rows so far and each run goes through them again.
+    """
+    check_paths({"the input": file, "--truth": truth}, {"--state": state, "--out": out})
     check_table_path(out)
-    output = read_table(file, options)
-    forecasts, outcomes = read_hub(output, read_table(truth, options))
-    issued = recalibrate(forecasts, outcomes)
-    columns = _rewritten(output, forecasts.rows, issued)
-    if out.suffix.lower() in PARQUET:
-        columns |= _typed(replace(output, cells=pa.table(columns)))
-    write_table(pa.table(columns), out)
-    changed = np.count_nonzero(issued != forecasts.values)
+    output, target_data = read_table(file, options), read_table(truth, options)
+    whole, rows = output, np.arange(len(output.cells))
+    with take_turn(state):
+        if state:
+            earlier = _load(state) if state.exists() else {}
+            whole, rows = merge_forecasts(output, earlier.get("forecasts"))
+            target_data = merge_truth(target_data, earlier.get("truth"))
+        forecasts, outcomes = read_hub(whole, target_data, may_wait=state is not None)
+        issued, is_given = recalibrate(forecasts, outcomes), forecasts.rows < len(rows)
+        columns = _rewritten(output, rows[forecasts.rows[is_given]], issued[is_given])
+        if out.suffix.lower() in PARQUET:
+            columns |= _typed(replace(output, cells=pa.table(columns)))
+        write_table(pa.table(columns), out)
+        if state:
+            _save(state, {"forecasts": whole.cells, "truth": target_data.cells})
+    changed = np.count_nonzero(is_given & (issued != forecasts.values))
     return [
         *_comparison(forecasts, outcomes, issued),
         f"Wrote {len(output.cells):,} rows to {out}, of which {changed:,} have a new value."
         + ("" if changed else " Recalibration starts once an earlier forecast's outcome is known."),
     ]
+
+
+def _load(state: Path) -> dict[str, pa.Table]:
+    from pyarrow import parquet
+
+    with open_state(state, HUB) as saved:
+        return {name: parquet.ParquetFile(pa.py_buffer(data)).read() for name, data in saved.arrays.items()}
+
+
+def _save(state: Path, tables: dict[str, pa.Table]) -> None:
+    """Each table is stored as the bytes of a Parquet file."""
+    from pyarrow import parquet
+
+    arrays = {}
+    for name, table in tables.items():
+        parquet.write_table(table, sink := pa.BufferOutputStream())
+        arrays[name] = np.frombuffer(sink.getvalue(), np.uint8)
+    write_state(state, HUB, Saved({}, arrays, {}))
 
 
 def _rewritten(output: Table, rows: np.ndarray, issued: np.ndarray) -> dict[str, pa.Array]:
@@ -62,7 +97,7 @@ def _rewritten(output: Table, rows: np.ndarray, issued: np.ndarray) -> dict[str,
     if pa.types.is_integer(kind := output.cells[value].type):
         with suppress(pa.ArrowInvalid):  # A wider band may not fit a small type.
             columns[value] = columns[value].cast(kind)
-    if output.is_text(level) and "," in columns[level][int(rows[0])].as_py():
+    if len(rows) and output.is_text(level) and "," in columns[level][int(rows[0])].as_py():
         columns[level] = pc.replace_substring_regex(columns[level], r"^(\s*\d*),(\d+\s*)$", r"\1.\2")
     return columns
 
@@ -84,11 +119,13 @@ def _typed(output: Table) -> dict[str, pa.Array]:
     return columns
 
 
-def _comparison(forecasts: Forecasts, outcomes: Outcomes, issued: np.ndarray) -> list[str]:
+def _comparison(forecasts: HubForecasts, outcomes: Releases, issued: np.ndarray) -> list[str]:
     before, after = (
         mean_scores(forecasts, score_forecasts(forecasts, outcomes, values), ["target", "horizon"])
         for values in (forecasts.values, issued)
     )
+    if before.empty:
+        return [f"None of {len(forecasts.made):,} forecasts has an outcome yet."]
     shown = pd.DataFrame({name: before[name].map(_plain) for name in ("target", "horizon") if name in before})
     shown["scored"] = before["forecasts"].map("{:,}".format)
     for name in before.columns.drop([*shown.columns[:-1], "forecasts"]):

@@ -16,7 +16,7 @@ from trueband.data.files.columns import read_ids
 from trueband.data.files.options import DATE_ORDERS, ReadOptions
 from trueband.data.files.table import Table, read_table
 from trueband.data.files.times import read_instants, read_times
-from trueband.data.hub import is_hub
+from trueband.data.hub.forecasts import is_hub
 from trueband.data.time.grid import to_moments
 from trueband.data.time.placement import place
 from trueband.data.time.resampling import spread

@@ -18,11 +18,11 @@ from trueband.data.files.categories import (
 )
 from trueband.data.files.options import Repeats
 from trueband.data.files.table import Table
-from trueband.data.hub import END, KIND, LEVEL, MADE, TASKS, Forecasts, read_forecasts, required
+from trueband.data.hub.forecasts import END, KIND, LEVEL, MADE, TASKS, HubForecasts, read_forecasts, required
 from trueband.support.messages import names, quoted
 
-_VALUE = ("observation", "oracle_value", "value")
-_DATE = (*END, "date")
+VALUE = ("observation", "oracle_value", "value")
+DATE = (*END, "date")
 # Tasks that cannot share an outcome. Models, horizons and scenarios do.
 _OWN_OUTCOME = ("target", "location", "age_group")
 # What is left out of a label for matching: a code's leading zeros, and the horizon in an older target's name.
@@ -38,7 +38,7 @@ class Truth:
     released: np.ndarray
 
 
-class Outcomes(NamedTuple):
+class Releases(NamedTuple):
     """Each forecast's outcome and every revision of it, by forecast and then oldest first."""
 
     forecast: np.ndarray
@@ -54,14 +54,16 @@ class _Versions(NamedTuple):
     value: np.ndarray
 
 
-def read_hub(output: Table, target_data: Table) -> tuple[Forecasts, Outcomes]:
+def read_hub(output: Table, target_data: Table, may_wait: bool = False) -> tuple[HubForecasts, Releases]:
+    """With `may_wait`, it is no mistake that the truth ends before the first target date."""
     truth = _read_truth(target_data)
     forecasts = read_forecasts(output, even_step(truth.dates))
-    return forecasts, _match(truth, forecasts, output)
+    return forecasts, _match(truth, forecasts, output, may_wait and truth.dates.max() < forecasts.end.min())
 
 
-def _read_truth(table: Table) -> Truth:
-    value, date = required(table, _VALUE, "the outcomes"), required(table, _DATE, "the outcomes' dates")
+def observed(table: Table) -> tuple[Table, np.ndarray]:
+    """The rows that hold an outcome, and those outcomes."""
+    value = required(table, VALUE, "the outcomes")
     if kind := table.find(KIND[0]):
         # For these, oracle output holds 0 or 1, not the outcome.
         kinds = labels(table, kind)
@@ -70,9 +72,14 @@ def _read_truth(table: Table) -> Truth:
         )
     values = table.numbers(value) if len(table.cells) else np.empty(0)
     rows = np.flatnonzero(~np.isnan(values))
-    if not len(rows):
+    return subset(table, rows), values[rows]
+
+
+def _read_truth(table: Table) -> Truth:
+    value, date = required(table, VALUE, "the outcomes"), required(table, DATE, "the outcomes' dates")
+    table, values = observed(table)
+    if not len(values):
         raise table.origin.error(f"{quoted(value)} holds no outcome of a quantile forecast.")
-    table = subset(table, rows)
     dates = released = days(table, date)
     if np.isnat(dates).any():
         raise table.origin.error(f"{quoted(date)} is empty on {table.origin.at(np.isnat(dates).argmax())}.")
@@ -80,10 +87,10 @@ def _read_truth(table: Table) -> Truth:
     if (as_of := table.find("as_of")) and value != table.find("oracle_value"):
         versions = days(table, as_of)
         released = np.fmax(dates, versions) if (versions != versions[0]).any() else dates
-    return Truth(table, values[rows], dates.view(np.int64), released.view(np.int64))
+    return Truth(table, values, dates.view(np.int64), released.view(np.int64))
 
 
-def _match(truth: Truth, forecasts: Forecasts, output: Table) -> Outcomes:
+def _match(truth: Truth, forecasts: HubForecasts, output: Table, is_early: bool) -> Releases:
     """The outcomes of the forecasts that were read from `output`."""
     keys, count = _keys(truth, forecasts, output), len(truth.values)
     # With one number for a series and a day, the days of a period are a range of numbers.
@@ -106,13 +113,13 @@ def _match(truth: Truth, forecasts: Forecasts, output: Table) -> Outcomes:
             )
         versions = _combined(versions, due, first, last, repeats)
     forecast, rows = _within(versions.place, due, due)
-    if not len(forecast):
+    if not len(forecast) and not is_early:
         wanted = ", ".join(f"{name} {quoted(ours[0])}" for name, (_, ours) in keys.items())
         raise truth.table.origin.error(
             f"it has the outcome of no forecast. The first forecast needs {wanted + ' on ' if wanted else ''}"
             f"{forecasts.end[0].astype('M8[D]')}. Give past forecasts and their outcomes to learn from."
         )
-    return Outcomes(forecast, versions.released[rows], versions.value[rows])
+    return Releases(forecast, versions.released[rows], versions.value[rows])
 
 
 def _within(places: np.ndarray, first: np.ndarray, last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -144,7 +151,7 @@ def _combined(
 
 
 def _keys(
-    truth: Truth, forecasts: Forecasts, output: Table
+    truth: Truth, forecasts: HubForecasts, output: Table
 ) -> dict[str, tuple[pd.Categorical, pd.Categorical]]:
     """The labels on which outcomes and forecasts must agree, as (the truth's, the forecasts')."""
     table, keys = truth.table, {}
@@ -158,7 +165,7 @@ def _keys(
                 "Add that column, to say which each outcome is of."
             )
     # The truth may cover several age groups, say, where the forecasts are of one.
-    reserved = set(map(table.find, [*_VALUE, *_DATE, *KIND, *LEVEL, *MADE, *keys, "horizon", "as_of"]))
+    reserved = set(map(table.find, [*VALUE, *DATE, *KIND, *LEVEL, *MADE, *keys, "horizon", "as_of"]))
     others = [column for column in table.columns if column not in reserved and output.find(column)]
     group = groups(
         len(truth.dates), [truth.dates, truth.released, *(pair[0].codes for pair in keys.values())]

@@ -39,7 +39,7 @@ _CUMULATIVE = re.compile(r"(?<![a-z])(cum|cumulative)(?![a-z])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Forecasts:
+class HubForecasts:
     """Forecasts in the order they were made. Number i is `edges[i]:edges[i + 1]` of each quantile array."""
 
     tasks: pd.DataFrame  # For each forecast, as text, what it is of and who made it.
@@ -52,7 +52,7 @@ class Forecasts:
     rows: np.ndarray  # For each quantile, its row in the table.
 
     @cached_property
-    def streams(self) -> np.ndarray:
+    def series(self) -> np.ndarray:
         """A number for each forecast, shared by those that differ only in their dates."""
         return _groups(self.tasks)
 
@@ -92,10 +92,10 @@ def required(table: Table, choices: tuple[str, ...], role: str) -> str:
     return column
 
 
-def read_forecasts(table: Table, step: int | None) -> Forecasts:
-    """The quantiles that have a value and a target date. `step` is that of the truth, in days."""
-    kind, level = required(table, KIND, "the kind of output"), required(table, LEVEL, "the quantile level")
-    value = required(table, ("value",), "the forecast")
+def quantile_rows(table: Table) -> np.ndarray:
+    kind = required(table, KIND, "the kind of output")
+    required(table, LEVEL, "the quantile level")
+    required(table, ("value",), "the forecast")
     required(table, MADE, "the date of each forecast")
     kinds = labels(table, kind)
     rows = np.flatnonzero((kinds.categories.map(key) == "quantile")[kinds.codes])
@@ -103,7 +103,13 @@ def read_forecasts(table: Table, step: int | None) -> Forecasts:
         raise table.origin.error(
             f"no row's {quoted(kind)} is 'quantile', so there is nothing to recalibrate."
         )
-    table = subset(table, rows)
+    return rows
+
+
+def read_forecasts(table: Table, step: int | None) -> HubForecasts:
+    """The quantiles that have a value and a target date. `step` is that of the truth, in days."""
+    table = subset(table, rows := quantile_rows(table))
+    level, value = required(table, LEVEL, "the quantile level"), table.column("value")
     values, (made, end) = table.numbers(value), _dates(table, step)
     # A target such as a season's peak has no date on which its outcome arrives.
     usable = np.flatnonzero(~np.isnan(values) & ~np.isnat(end))
@@ -113,7 +119,7 @@ def read_forecasts(table: Table, step: int | None) -> Forecasts:
     made, end = made[usable].view(np.int64), end[usable].view(np.int64)
 
     levels, level_ids = _levels(table, level)
-    tasks, task = _tasks(table, made, end, level_ids, taken={kind, level, value})
+    tasks, task = _tasks(table, made, end, level_ids, taken={first_present(table, KIND), level, value})
     place = (made - made.min()) * (task.max() + 1) * len(levels) + task * len(levels) + level_ids
     order = np.argsort(place, kind="stable")
     if len(twice := np.flatnonzero(np.diff(place[order]) == 0)):
@@ -127,7 +133,7 @@ def read_forecasts(table: Table, step: int | None) -> Forecasts:
     described = pd.DataFrame({name: column[first] for name, column in tasks.items()}, range(len(first)))
     if "horizon" not in described:
         described["horizon"] = _horizons(made[first], end[first])
-    return Forecasts(
+    return HubForecasts(
         described, made[first], end[first], edges, levels, level_ids[order], values[order], rows[order]
     )
 
@@ -193,7 +199,7 @@ def _levels(table: Table, column: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _tasks(
-    table: Table, made: np.ndarray, end: np.ndarray, level_ids: np.ndarray, taken: set[str]
+    table: Table, made: np.ndarray, end: np.ndarray, level_ids: np.ndarray, taken: set[str | None]
 ) -> tuple[dict[str, pd.Categorical], np.ndarray]:
     """The columns that say what each row is a forecast of, and a number for each forecast."""
     named = {role: column for role, choices in TASKS.items() if (column := first_present(table, choices))}

@@ -199,3 +199,43 @@ def test_an_outcome_released_late_is_not_used_before_then(make_hub):
     late = truth.assign(as_of=truth["target_end_date"] + pd.Timedelta(days=21))
     moved = tb.calibrate_hub(forecasts, late)["value"] != forecasts["value"]
     assert (forecasts["reference_date"][moved].min() - forecasts["reference_date"].min()).days == 28
+
+
+def as_frame(forecasts, truth):
+    """A hub's rows as a frame of backtests, with a column for each level."""
+    tasks = {"location": "unique_id", "target_end_date": "ds", "reference_date": "cutoff"}
+    wide = forecasts.pivot(index=list(tasks), columns="output_type_id", values="value")
+    wide = wide.rename(columns=lambda level: f"m-q-{100 * level:g}").reset_index().merge(truth)
+    return wide.rename(columns=tasks | {"observation": "y"})
+
+
+def test_the_method_on_a_frame_of_quantiles_gives_the_values_of_the_hub(make_hub):
+    forecasts, truth = make_hub(40, ("06", "48", "US"), (1, 3), (0.025, 0.1, 0.9, 0.975), spread=2)
+    frame = as_frame(forecasts, truth)
+    # A frame's row may use the outcome at its cutoff, and a hub's may not.
+    forecasts["reference_date"] += pd.Timedelta(days=1)
+    expected = as_frame(tb.calibrate_hub(forecasts, truth), truth).filter(like="-q-")
+    bands = tb.calibrate(frame, level=[80, 95], method="Hub")
+    np.testing.assert_allclose(bands[["m-lo-95", "m-lo-80", "m-hi-80", "m-hi-95"]], expected)
+
+
+def test_a_level_that_the_model_lacks_starts_from_its_other_quantiles(make_hub):
+    frame = as_frame(*make_hub(5, horizons=(1,), levels=(0.1, 0.5, 0.9)))
+    first = tb.calibrate(frame, level=95, method="Hub").iloc[0]
+    assert [first["m-lo-95"], first["m-hi-95"]] == pytest.approx(norm.interval(0.95, 100, 5))
+
+
+def test_a_pool_with_a_newcomer_resumes_exactly(cli, make_hub):
+    frame = as_frame(*make_hub(112, ("06", "48", "US"), (1, 2)))
+    cutoffs = np.unique(frame["cutoff"])
+    frame = frame[(frame["unique_id"] != "48") | (frame["cutoff"] >= cutoffs[4])]
+    run = ("calibrate", "in.csv", "--out", "out.csv", "--method", "Hub")
+    for day in cutoffs[102:110]:  # In these runs, the newcomer's first rows become too old to change.
+        known = frame.assign(y=frame["y"].mask(frame["ds"] > day))[frame["cutoff"] <= day]
+        known[(known["ds"] >= day) | (day == cutoffs[102])].to_csv("in.csv", index=False)
+        assert cli(*run, "--state", "state.npz").code == 0
+    resumed = pd.read_csv("out.csv")
+    known.to_csv("in.csv", index=False)
+    assert cli(*run).code == 0
+    expected = resumed[["unique_id", "ds", "cutoff"]].merge(pd.read_csv("out.csv"))
+    pd.testing.assert_frame_equal(resumed, expected[list(resumed)], check_exact=True)

@@ -1,5 +1,6 @@
-"""Hub forecasts in pandas or Polars frames."""
+"""Recalibrating and scoring the quantile forecasts of a forecast hub."""
 
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import narwhals as nw
@@ -9,10 +10,13 @@ import pandas as pd
 from trueband.api.frames import as_table, wrapped
 from trueband.data.files.options import ReadOptions, Repeats
 from trueband.data.files.table import Table
-from trueband.data.hub_truth import read_hub
-from trueband.hub.scores import mean_scores, score_forecasts
-from trueband.hub.tracker import recalibrate
+from trueband.data.hub.forecasts import HubForecasts
+from trueband.data.hub.scores import mean_scores, score_forecasts
+from trueband.data.hub.truth import Releases, read_hub
+from trueband.engine.run import run
+from trueband.methods.builtin.hub import HubRule
 from trueband.support.messages import Origin
+from trueband.table.forecasts import Arrivals, Forecasts, run_starts, sort_key
 
 Frame = TypeVar("Frame")
 
@@ -48,6 +52,38 @@ def score_hub(forecasts: Any, truth: Any, *, repeats: Repeats | None = None) -> 
     quantiles, outcomes = read_hub(_table(forecasts, "forecasts"), _table(truth, "truth", repeats))
     scores = score_forecasts(quantiles, outcomes, quantiles.values)
     return mean_scores(quantiles, scores, ["model", "target", "horizon"])
+
+
+def recalibrate(forecasts: HubForecasts, releases: Releases) -> np.ndarray:
+    """New `forecasts.values`. Each rests on the outcomes released before the day it was made.
+
+    A series is one model's forecasts of one target at one horizon and location.
+    """
+    made, series, pools = forecasts.made, forecasts.series, forecasts.pools
+    order = np.lexsort((forecasts.end, made, series, pools))
+    starts, rows = run_starts(series[order]), np.empty_like(order)
+    rows[order] = np.arange(len(order))
+    cells = np.repeat(rows, np.diff(forecasts.edges)), forecasts.level_ids
+    quantiles = np.full((len(made), len(forecasts.levels)), np.nan)
+    quantiles[cells] = forecasts.values
+    table = Forecasts(
+        np.append(starts, len(made)),
+        forecast=np.zeros(len(made)),  # The rule reads the quantiles and the arrivals in place of these two.
+        y=np.full(len(made), np.nan),
+        # A forecast of the past waits a day as well, so that it never learns its own outcome.
+        time=np.maximum(made, forecasts.end)[order],
+        cutoff=made[order] - 1,
+        pools=pools[order[starts]],
+        columns={"quantiles": quantiles},
+        levels=tuple(forecasts.levels),
+    )
+    judged, due = rows[releases.forecast], np.maximum(releases.released, made[releases.forecast])
+    first = np.lexsort((judged, sort_key(table.series[judged], due)))
+    edges = np.searchsorted(table.series[judged[first]], np.arange(table.count + 1))
+    table = replace(table, arrivals=Arrivals(edges, judged[first], due[first], releases.value[first]))
+    issued = run(HubRule(dict(enumerate(table.levels))), table).T[cells]
+    issued[forecasts.whole] = issued[forecasts.whole].round() + 0.0  # Adding 0 turns -0 into 0.
+    return issued
 
 
 def _table(frame: Any, name: str, repeats: Repeats | None = None) -> Table:

@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from trueband.data.hub import Forecasts
-from trueband.data.hub_truth import Outcomes
+from trueband.data.hub.forecasts import HubForecasts
+from trueband.data.hub.truth import Releases
 from trueband.metrics import covered, weighted_interval_score
 
 BANDS = (50, 80, 95)
 
 
-def score_forecasts(forecasts: Forecasts, outcomes: Outcomes, values: np.ndarray) -> pd.DataFrame:
+def score_forecasts(forecasts: HubForecasts, outcomes: Releases, values: np.ndarray) -> pd.DataFrame:
     """For each forecast, `wis` and whether each band covers. NaN where it has no outcome, or no such band."""
     y = np.full(len(forecasts.made), np.nan)
     latest = np.diff(outcomes.forecast, append=-1) != 0
@@ -28,7 +28,7 @@ def score_forecasts(forecasts: Forecasts, outcomes: Outcomes, values: np.ndarray
     return pd.DataFrame(scores)
 
 
-def _quantile(forecasts: Forecasts, values: np.ndarray, level: float) -> np.ndarray:
+def _quantile(forecasts: HubForecasts, values: np.ndarray, level: float) -> np.ndarray:
     found = np.full(len(forecasts.made), np.nan)
     for place in np.flatnonzero(forecasts.levels == level).tolist():
         at = np.flatnonzero(forecasts.level_ids == place)
@@ -36,13 +36,13 @@ def _quantile(forecasts: Forecasts, values: np.ndarray, level: float) -> np.ndar
     return found
 
 
-def mean_scores(forecasts: Forecasts, scores: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+def mean_scores(forecasts: HubForecasts, scores: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     """The number of scored forecasts and their mean scores, for each value of the tasks in `by`."""
     keys = [name for name in by if name in forecasts.tasks]
     grouped = scores.groupby([forecasts.tasks[name] for name in keys], observed=True)
     means = pd.concat([grouped["wis"].count().rename("forecasts"), grouped.mean()], axis=1).reset_index()
-    means = means.astype(dict.fromkeys(keys, str)).query("forecasts > 0").dropna(axis=1, how="all")
-    return means.sort_values(keys, key=_in_natural_order, ignore_index=True)
+    means = means.astype(dict.fromkeys(keys, str)).query("forecasts > 0")
+    return means.sort_values(keys, key=_in_natural_order, ignore_index=True).dropna(axis=1, how="all")
 
 
 def _in_natural_order(column: pd.Series) -> pd.Series:

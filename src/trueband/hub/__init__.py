@@ -1,1 +1,0 @@
-"""Recalibrating the quantile forecasts of a forecast hub."""

@@ -1,18 +1,17 @@
 """Running jobs on a Dask cluster. Its workers need trueband and no shared disk: jobs carry their data."""
 
+import asyncio
 import hashlib
 import logging
-from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, as_completed
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import joblib
-
 from trueband.harness.display import warn
-from trueband.harness.pool import Pool
+from trueband.harness.pool import Answer, Pool
 from trueband.support.errors import InputError
 from trueband.support.libraries import missing_extra
 
@@ -24,40 +23,20 @@ class Cluster(Pool):
         super().__init__(workers=2)  # Any number above one: no job runs here.
         self.client = client
 
-    def parallel(self, batches: int) -> joblib.Parallel:
-        backend = _DaskBackend(self.client)
-        return joblib.Parallel(self.workers, backend, "generator_unordered", batch_size=1, pre_dispatch="all")
-
-
-class _DaskBackend(joblib.parallel.ParallelBackendBase):
-    """joblib's own Dask back end waits for ever if a job kills its workers or the scheduler is lost."""
-
-    supports_retrieve_callback = True
-
-    def __init__(self, client: Any) -> None:
-        super().__init__(nesting_level=0)
-        self.client = client
-        self.futures: set[Any] = set()
-
-    def effective_n_jobs(self, n_jobs: int) -> int:
-        return n_jobs
-
-    def submit(self, func: Callable[[], Any], callback: Callable[[Any], None]) -> Any:
-        future = self.client.submit(func, pure=False)
-        self.futures.add(future)
-        future.add_done_callback(callback)
-        return future
-
-    def retrieve_result_callback(self, out: Any) -> Any:
+    def answers(self, calls: Sequence[Callable[[], Answer]]) -> Generator[Answer, None, None]:
+        """joblib's Dask back end waits for ever if a job kills its workers or the scheduler is lost."""
         from distributed import KilledWorker
 
-        self.futures.discard(out)
+        executor = self.client.get_executor(pure=False)
         try:
-            return out.result()
+            for future in as_completed([executor.submit(call) for call in calls]):
+                yield future.result()
         except KilledWorker as error:
             raise BrokenExecutor from error
-        except BaseException as error:
+        except (Exception, asyncio.CancelledError) as error:
             raise OSError(f"The cluster failed: {error!r:.200}. Finished work is kept: run again.") from None
+        finally:
+            executor.shutdown(wait=False)
 
 
 @contextmanager

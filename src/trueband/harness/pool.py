@@ -9,7 +9,7 @@ import threading
 import time
 import warnings
 from collections import defaultdict
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import closing
 from functools import partial
@@ -22,6 +22,8 @@ from trueband.support.user_code import MODULE_PREFIX
 
 Batch = list[Job]
 Finished = Generator[tuple[Job, Outcome], None, None]
+# A batch's number, and the outcome of each job in it that could be sent.
+Answer = tuple[int, list[Outcome | None]]
 
 # A worker spends over a second on imports, so less work than this is done sooner without any.
 WORTH_WORKERS_SECONDS = 3.0
@@ -45,11 +47,13 @@ class Pool:
         while batches:
             yield from self._run_away(batches)
 
-    def parallel(self, batches: int) -> joblib.Parallel:
+    def answers(self, calls: Sequence[Callable[[], Answer]]) -> Generator[Answer, None, None]:
+        """Make the calls in workers, and yield their values as they finish."""
         # Given 1, joblib would run the job in this process, where a crash cannot be survived.
-        workers = max(min(self.workers or joblib.cpu_count(), batches), 2)
+        workers = max(min(self.workers or joblib.cpu_count(), len(calls)), 2)
         options = {"initializer": _follow_parent, "initargs": (os.getpid(),)}
-        return joblib.Parallel(workers, "loky", "generator_unordered", batch_size=1, **options)
+        parallel = joblib.Parallel(workers, "loky", "generator_unordered", batch_size=1, **options)
+        return parallel(joblib.delayed(call)() for call in calls)
 
     def _run_here(self, batches: list[Batch]) -> Finished:
         """Take batches off the list until the rest are worth workers.
@@ -87,8 +91,8 @@ class Pool:
         for name in [name for name in sys.modules if name.startswith(MODULE_PREFIX)]:
             cloudpickle.register_pickle_by_value(sys.modules[name])
         sent = dict(enumerate(batches))
-        calls = (joblib.delayed(_work)(number, list(map(_pickled, batch))) for number, batch in sent.items())
-        with warnings.catch_warnings(), closing(self.parallel(len(batches))(calls)) as answers:
+        calls = [partial(_work, number, list(map(_pickled, batch))) for number, batch in sent.items()]
+        with warnings.catch_warnings(), closing(self.answers(calls)) as answers:
             warnings.filterwarnings("ignore", module="joblib")  # It warns of the jobs that a stop cancels.
             for number, outcomes in answers:
                 batches.remove(sent[number])
@@ -121,7 +125,7 @@ def _pickled(job: Job) -> bytes | None:
         return None
 
 
-def _work(number: int, calls: list[bytes | None]) -> tuple[int, list[Outcome | None]]:
+def _work(number: int, calls: list[bytes | None]) -> Answer:
     return number, [None if call is None else attempt(partial(_unpickle_and_call, call)) for call in calls]
 
 

@@ -120,3 +120,25 @@ def test_an_edit_refreshes_a_forecaster_that_is_no_plain_function(mean_width, ma
     text = f"tb.forecaster('mine')({made})"
     before, after = (mean_width("methods/mine.py", text.replace("FACTOR", factor)) for factor in "19")
     assert after > 2 * before
+
+
+def looks_up(history, horizon, **settings):
+    return history[-settings.get("window", 1) :].mean()
+
+
+def recent_mean(history, window=1, **unused):
+    return history[-window:].mean()
+
+
+def hands_on(history, horizon, **settings):
+    return recent_mean(history, **settings)
+
+
+@pytest.mark.parametrize("function", [looks_up, hands_on])
+def test_a_misspelt_setting_is_refused_though_the_function_takes_any_keyword(function):
+    mine = register(function)
+    assert mine.backtest([1, 3, 5], window=2)[-1] == 2
+    # Spelt here, a slip would be a word of the function's file, and so might be meant.
+    for meant in ("window", "refit_every"):
+        with pytest.raises(tb.InputError, match=f"Did you mean '{meant}'"):
+            mine.backtest([1, 3, 5], **{meant[:-2] + meant[-1] + meant[-2]: 2})

@@ -56,7 +56,7 @@ class DartsAdapter(Walked):
         return {}
 
     def _gives_quantiles(self, settings: Mapping[str, Any]) -> bool:
-        model = self._build(_PLAIN, {key: settings[key] for key in settings.keys() - {"min_history"}})
+        model = self._build(_CHECKING, {key: settings[key] for key in settings.keys() - {"min_history"}})
         parts = getattr(model, "forecasting_models", getattr(model, "_models", ()))
         if any(type(part).__name__ == "ARIMA" for part in parts):
             return False  # A model made of others would use ARIMA's draws, which are too narrow.
@@ -71,7 +71,7 @@ class DartsAdapter(Walked):
                     f"Forecaster {self.name!r}: {key} holds a model that is already fitted, so the backtest "
                     "could start inside its training data. Pass an unfitted one."
                 )
-        self._build(_PLAIN, settings)
+        self._build(_CHECKING, settings)
         if self.model in _FORWARDS_TO:
             forwarded = keywords(pkgutil.resolve_name(_FORWARDS_TO[self.model]))
             self._require_known(settings, [*keywords(self._class().__init__), *forwarded, "min_history"])
@@ -203,7 +203,8 @@ class Transformer(DartsAdapter):
 
 
 # For checking settings before the request is known. Some models cannot be built without a period.
-_PLAIN = Request(ahead=1, refit_every=1, period=2, quantiles=None)
+# The request with which a model is built only to check its settings.
+_CHECKING = Request(ahead=1, refit_every=1, period=2, quantiles=None)
 
 
 def _is_neural(model: Any) -> bool:

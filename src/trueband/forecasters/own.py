@@ -3,15 +3,17 @@
 import hashlib
 import inspect
 import marshal
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from trueband.forecasters.contract import Request
+from trueband.forecasters.contract import SHARED_SETTINGS, Request
 from trueband.forecasters.walk import NEVER, Predict, Walked
 from trueband.support.errors import InputError
+from trueband.support.keywords import refuse_unread
 
 
 class OwnForecaster(Walked):
@@ -28,7 +30,10 @@ class OwnForecaster(Walked):
         except TypeError:
             raise InputError(f"Forecaster {name!r} must be a function of (history, horizon).") from None
         # Read now: the file may be edited while this version of the function still runs.
-        self.digest = _source_digest(function, registered_in)
+        source = _source(function, registered_in)
+        self.digest = hashlib.sha256(source).hexdigest()[:16]
+        # The function may hand its settings on to another in its file.
+        self.words = set(re.findall(r"\w+", source.decode(errors="ignore")))
 
     def _depends_on(self) -> list[str]:
         return [self.digest]
@@ -40,9 +45,7 @@ class OwnForecaster(Walked):
         return NEVER
 
     def _check_model(self, settings: Mapping[str, Any]) -> None:
-        parameters = self.signature.parameters
-        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-            self._require_known(settings, [*list(parameters)[2:], "min_history"])
+        refuse_unread(self.name, self.function, settings, self.words, [*SHARED_SETTINGS, "min_history"])
         try:
             self.signature.bind("history", "horizon", **self._offered(None, None), **settings)
         except TypeError as error:
@@ -76,9 +79,8 @@ class OwnForecaster(Walked):
         return lambda histories, horizon: np.array([forecast(each, horizon) for each in histories])
 
 
-def _source_digest(function: Callable[..., Any], registered_in: str) -> str:
+def _source(function: Callable[..., Any], registered_in: str) -> bytes:
     """The function may be a partial, an object or an import, so the file that registers it counts too."""
     code = getattr(inspect.unwrap(function), "__code__", None)
     files = Path(code.co_filename if code else ""), Path(registered_in)
-    sources = (file.read_bytes() if file.is_file() else marshal.dumps(code) for file in files)
-    return hashlib.sha256(b"".join(sources)).hexdigest()[:16]
+    return b"".join(file.read_bytes() if file.is_file() else marshal.dumps(code) for file in files)

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from trueband.methods.kernel import Kernel
-from trueband.methods.keywords import refuse_unread
 from trueband.methods.plain import PlainFunction
 from trueband.support.errors import InputError, unknown
+from trueband.support.keywords import refuse_unread
 from trueband.support.sources import source_stamp
 from trueband.support.user_code import run_file
 

@@ -14,17 +14,24 @@ _SLIP = 0.81
 
 
 def refuse_unread(
-    name: str, function: Callable[..., Any], settings: Iterable[str], likely: Collection[str]
+    name: str,
+    function: Callable[..., Any],
+    settings: Iterable[str],
+    likely: Collection[str],
+    shared: Collection[str] = (),
 ) -> None:
-    """Where the source does not show what the function reads, only a slip of a `likely` name is refused."""
+    """Where the source does not show what the function reads, only a slip of a `likely` name is refused.
+
+    `shared` are settings that the caller takes for itself, which a slip may also have meant.
+    """
     parameters = inspect.signature(function).parameters.values()
     rest = next((each.name for each in parameters if each.kind is each.VAR_KEYWORD), None)
     named = [each.name for each in parameters if each.name != rest][2:]
     for key in (key for key in settings if key not in named):
         looked_up = _looked_up(function, rest) if rest else []
         if looked_up is not None and key not in looked_up:
-            raise unknown(f"{name} setting", key, [*named, *looked_up])
-        if looked_up is None and (meant := _slip_of(key, {*named, *likely, *_texts(function)})):
+            raise unknown(f"{name} setting", key, [*named, *looked_up, *shared])
+        if looked_up is None and (meant := _slip_of(key, {*named, *likely, *shared, *_texts(function)})):
             raise unknown(f"{name} setting", key, [*meant, *named])
 
 

@@ -34,7 +34,7 @@ def test_the_command_the_citation_and_the_changelog_name_one_version(cli, root):
 def test_every_library_that_the_source_imports_is_declared(root):
     project = tomllib.loads((root / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     requirements = str([project["dependencies"], *project["optional-dependencies"].values()])
-    declared = set(re.findall(r"[a-z][\w-]+", requirements))
+    declared = set(re.findall(r"[a-z][\w.-]+", requirements))
     imported = set()
     for path in root.glob("src/**/*.py"):
         for node in ast.walk(ast.parse(path.read_bytes())):

@@ -44,6 +44,17 @@ def test_a_config_as_people_type_it_means_the_same_as_a_clean_one(work, typed):
     assert resolved(typed) == resolved(CLEAN)
 
 
+def test_yes_and_no_are_switches_unless_quoted_and_a_date_is_text(work):
+    work.write("c.yaml", "a: {b: no, c: 'no', d: On, e: 2024-01-31, f: 1:30}")
+    assert read_config(Path("c.yaml"))[1]["a"] == {
+        "b": False,
+        "c": "no",
+        "d": True,
+        "e": "2024-01-31",
+        "f": "1:30",
+    }
+
+
 LAUGHS = "a0: &a0 [x, x, x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12))
 MERGES = "a0: &a0 {x: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [{f'*a{n}, ' * 9}]}}\n" for n in range(8))
 BEYOND_LIMITS = [

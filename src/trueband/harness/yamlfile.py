@@ -1,35 +1,19 @@
-"""Reading YAML as people type it: `1e-3` is a number, `010` is ten, and a repeated key is a fault."""
+"""Reading configs as YAML 1.2, within limits: `1e-3` is a number, and a repeated key is a fault."""
 
-import re
 from pathlib import Path
 from typing import Any
 
-import yaml
+from ruamel import yaml
+from ruamel.yaml.error import MarkedYAMLError
 
 from trueband.support.errors import InputError
 
 MAX_BYTES = 200_000
 MAX_VALUES = 100_000
 MAX_DEPTH = 20
-
-
-class _Loader(yaml.SafeLoader):
-    """Our own subclass, so that the rules below reach no other user of PyYAML."""
-
-
-def _whole_number(loader: _Loader, node: Any) -> int:
-    return int(node.value) if node.value.isdigit() else loader.construct_yaml_int(node)
-
-
-def _text(loader: _Loader, node: Any) -> str:
-    return node.value
-
-
-_Loader.add_constructor("tag:yaml.org,2002:int", _whole_number)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _text)
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), list("-+.0123456789")
-)
+# YAML 1.2 reads these as text, and a setting of "no" would then count as true.
+_SWITCHES = ("yes", "Yes", "YES", "no", "No", "NO", "on", "On", "ON", "off", "Off", "OFF")
+_TAG = "tag:yaml.org,2002:"
 
 
 def read_yaml(path: Path) -> Any:
@@ -42,12 +26,12 @@ def read_yaml(path: Path) -> Any:
     if len(content) > MAX_BYTES:
         raise InputError(f"a config may have at most {MAX_BYTES:,} bytes. Is this the right file?")
     try:
-        loader = _Loader(content)
-        if (root := loader.get_single_node()) is None:
+        loader = yaml.YAML(typ="safe", pure=True)
+        if (root := loader.compose(content)) is None:
             return None
         _inspect(root)
-        return loader.construct_document(root)
-    except yaml.MarkedYAMLError as error:
+        return loader.constructor.construct_document(root)
+    except MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         blanks = b"\t" in content or "\N{NO-BREAK SPACE}".encode() in content
         hint = " The file has tabs or no-break spaces: use plain spaces." if blanks else ""
@@ -56,19 +40,26 @@ def read_yaml(path: Path) -> Any:
         raise InputError("this is not UTF-8 text. Save the config as UTF-8.") from None
     except InputError:
         raise
-    except ValueError as error:  # PyYAML lets int() and float() fail as they will.
+    except ValueError as error:  # The loader lets int() and float() fail as they will.
         raise InputError(f"not valid YAML: {error}. Put text in quotes.") from None
     except RecursionError:
         raise InputError(f"values may nest at most {MAX_DEPTH} deep.") from None
 
 
 def _inspect(root: yaml.Node) -> None:
-    """Walk the document as if its aliases were written out, before anything is built from it."""
+    """Walk the document as if its aliases were written out, before anything is built from it.
+
+    Dates are marked as text, and `_SWITCHES` without quotes as booleans.
+    """
     waiting, count = [(root, 0)], 0
     while waiting:
         node, depth = waiting.pop()
         children = [] if isinstance(node, yaml.ScalarNode) else node.value
-        if isinstance(node, yaml.MappingNode):
+        if node.tag == f"{_TAG}timestamp":
+            node.tag = f"{_TAG}str"
+        elif isinstance(node, yaml.ScalarNode) and not node.style and node.value in _SWITCHES:
+            node.tag = f"{_TAG}bool"
+        elif isinstance(node, yaml.MappingNode):
             _refuse_repeats([key for key, _ in children])
             children = [child for pair in children for child in pair]
         count += len(children)

@@ -1,6 +1,7 @@
 """Filling the page's templates, with Plotly, the scripts and the styles inlined."""
 
 import html
+import io
 import json
 import math
 import re
@@ -12,9 +13,9 @@ from typing import Any
 from urllib.parse import quote
 
 import numpy as np
-import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
+from ruamel.yaml import YAML
 
 from trueband.report import colours
 from trueband.report.parts import Record, Section
@@ -32,9 +33,7 @@ def write_report(folder: Path, result: Record, headline: str, sections: Sequence
         title=shown(result["name"]),
         headline=headline,
         sections=[(type(section).__name__.lower(), section) for section in sections],
-        config=yaml.safe_dump(
-            _set_keys(result["config"]), sort_keys=False, default_flow_style=None, allow_unicode=True
-        ),
+        config=_as_yaml(_set_keys(result["config"])),
         versions=result["versions"],
     )
 
@@ -86,6 +85,13 @@ def _templates() -> Environment:
 
 def _inline(package: str, name: str) -> Markup:
     return Markup(files(package).joinpath(name).read_text(encoding="utf-8"))
+
+
+def _as_yaml(config: Record) -> str:
+    writer, text = YAML(typ="safe", pure=True), io.StringIO()
+    writer.representer.sort_base_mapping_type_on_output = False
+    writer.dump(config, text)
+    return text.getvalue()
 
 
 def _set_keys(config: Any) -> Any:

@@ -80,7 +80,7 @@ def test_two_sides_at_once_equal_two_one_sided_runs(method, ahead):
 
 
 OPTIONS = {
-    "DtACI": {"lr": 0.002, "window_length": 50, "eta": 20, "sigma": 0.1},
+    "DtACI": {"lr": 0.002, "window_length": 50, "eta": 20, "sigma": 0.1, "clip_levels": False},
     "AgACI": {"lr": 0.002, "window_length": 50},
     "SF-OGD": {"max_scale": 3, "T_burnin": 20},
     "SAOCP": {"max_scale": 3, "T_burnin": 20, "lifetime": 3},
@@ -96,6 +96,7 @@ OPTIONS = {
 @pytest.mark.parametrize("method", RIVALS)
 def test_each_setting_changes_the_result(method):
     shared_by_all = set(find_method("Trail").kernel.setting_names())
+    shared_by_all.add("damping")  # It needs a delay, and has tests of its own.
     assert set(find_method(method).kernel.setting_names()) - shared_by_all <= OPTIONS[method].keys()
     scores = noise(500)
     for key, value in OPTIONS[method].items():

@@ -4,6 +4,7 @@ An oracle is a generator that yields (threshold, note) for each step. It is sent
 of the step that falls due, or None if there is no such score. `past` lists the scores so far, that one too.
 """
 
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -61,7 +62,7 @@ def quantile(past, level):
     return np.quantile(past, np.clip(1 - level - 1e-12, 0, 1), method="inverted_cdf")
 
 
-def slow_dtaci(past, eta, sigma):
+def slow_dtaci(past, eta, sigma, clip_levels):
     levels, weights = np.full(8, ALPHA), np.full(8, 1 / 8)
     while True:
         arrival = yield quantile(past, weights @ levels) if len(past) >= 10 else np.inf, (levels, len(past))
@@ -70,11 +71,13 @@ def slow_dtaci(past, eta, sigma):
             share = np.mean(np.array(past[:known]) >= score)
             weights = weights * np.exp(-eta * pinball(share - issued, ALPHA))
             weights = (1 - sigma) * weights / weights.sum() + sigma / 8
-            levels = np.clip(levels + RATES * (ALPHA - (issued > share)), 0, 1)
+            levels = levels + RATES * (ALPHA - (issued > share))
+            levels = np.clip(levels, 0, 1) if clip_levels else levels
 
 
-def test_dtaci(case):
-    agree(tb.methods.dtaci, slow_dtaci, case, eta=6, sigma=0.01)
+@pytest.mark.parametrize("clip_levels", [False, True])
+def test_dtaci(case, clip_levels):
+    agree(tb.methods.dtaci, slow_dtaci, case, eta=6, sigma=0.01, clip_levels=clip_levels)
 
 
 def slow_agaci(past, window_length):
@@ -116,25 +119,28 @@ def test_nexcp(case, rho, at_infinity):
     agree(tb.methods.nexcp, slow_nexcp, case, rho=rho, weight_at_infinity=at_infinity)
 
 
-def descend(learner, excess, scale):
+def descend(learner, excess, scale, drag=0):
     slope = 0 if excess == 0 else (excess > 0) - ALPHA
     learner.squares += slope**2
-    return learner.q + (scale / np.sqrt(3) * slope / np.sqrt(learner.squares) if slope else 0)
+    return learner.q + (scale * slope / (np.sqrt(3 * learner.squares) + drag) if slope else 0)
 
 
-def slow_sf_ogd(past):
+def slow_sf_ogd(past, drag):
     learner = SimpleNamespace(q=0.0, squares=0.0)
     while True:
         if arrival := (yield learner.q, None):
-            moved = descend(learner, arrival[0] - arrival[1], earlier_range(past))
+            moved = descend(learner, arrival[0] - arrival[1], earlier_range(past), drag)
             learner.q = max(near(moved, past), min(past[-WINDOW:]))
 
 
-def test_sf_ogd(case):
-    agree(tb.methods.sf_ogd, slow_sf_ogd, case)
+@pytest.mark.parametrize("damping", [0, 1])
+def test_sf_ogd(case, damping):
+    agree(
+        partial(tb.methods.sf_ogd, damping=damping), partial(slow_sf_ogd, drag=damping * (case[1] - 1)), case
+    )
 
 
-def slow_saocp(past, max_scale, lifetime, least_bet=1e-9):
+def slow_saocp(past, max_scale, lifetime, least_bet=1e-9, drag=0):
     def bet(learner):
         return learner.rewards / learner.age * (1 + learner.winnings) if learner.age else 0
 
@@ -148,7 +154,7 @@ def slow_saocp(past, max_scale, lifetime, least_bet=1e-9):
     learners = []
     while True:
         if arrival := (yield mixture(), None):
-            score, q, _ = arrival
+            score, q = arrival[0], mixture()
             learners = [one for one in learners if one.age <= lifetime * (one.i & -one.i)]
             learners.append(SimpleNamespace(i=len(past), q=q, squares=0, rewards=0, winnings=0, age=0))
             loss = pinball(score - mixture(), 1 - ALPHA)
@@ -157,7 +163,7 @@ def slow_saocp(past, max_scale, lifetime, least_bet=1e-9):
                 reward = np.clip(reward, -1 if bet(learner) > least_bet else 0, 1)
                 learner.winnings += reward * bet(learner)
                 learner.rewards, learner.age = learner.rewards + reward, learner.age + 1
-                learner.q = max(descend(learner, score - learner.q, max_scale), 0)
+                learner.q = max(descend(learner, score - learner.q, max_scale, drag), 0)
 
 
 @pytest.mark.parametrize("lifetime", [3, 16])
@@ -169,22 +175,29 @@ def test_saocp_is_one_mixture_for_each_step_of_the_delay(case, lifetime):
         np.testing.assert_allclose(ours[turn::ahead], slow, rtol=0, atol=1e-7)
 
 
+def test_damped_saocp_is_one_mixture(case):
+    saocp, oracle = partial(tb.methods.saocp, damping=2), partial(slow_saocp, drag=2 * np.sqrt(case[1] - 1))
+    agree(saocp, oracle, (np.abs(case[0][:300]) + 0.01, case[1]), max_scale=10, lifetime=3)
+
+
 def test_the_saocp_oracle_starts_as_the_published_program_if_rounding_errors_count_as_bets(shared):
     golden = pd.read_csv(shared / "golden/rivals/synthetic.csv")[:10]
     slow = replay(slow_saocp, golden["score"], 1, max_scale=10, lifetime=8, least_bet=0)
     np.testing.assert_allclose(slow, golden["saocp"], rtol=0, atol=1e-9)
 
 
-def slow_decaying(past, lr, decay):
+def slow_decaying(past, lr, decay, drag):
     q = 0.0
     while True:
         if arrival := (yield q, None):
-            step = lr * 4 * earlier_range(past) / len(past) ** decay
+            step = earlier_range(past) / (len(past) ** decay / (4 * lr) + drag)
             q = near(q + step * ((arrival[0] > arrival[1]) - ALPHA), past)
 
 
-def test_decaying(case):
-    agree(tb.methods.decaying, slow_decaying, case, lr=0.7, decay=0.55)
+@pytest.mark.parametrize("damping", [0, 1])
+def test_decaying(case, damping):
+    oracle = partial(slow_decaying, drag=damping * (case[1] - 1))
+    agree(partial(tb.methods.decaying, damping=damping), oracle, case, lr=0.7, decay=0.55)
 
 
 def slow_lqt(past, lr, p_order_qt):

@@ -31,6 +31,7 @@ def migrated(header: dict[str, Any], arrays: Arrays) -> Saved:
     method = {"lr": _RATES[given["method"]]} if given["method"] in _RATES and given.get("lr") is None else {}
     for name in sorted(name for name in arrays if name.endswith(".settings"))[-1:]:
         method = dict(zip(arrays[name].dtype.names or (), arrays[name][0].tolist(), strict=True))
+    method["damping"] = 0.0  # Format 1 took the same steps at every delay.
     saved = _calibrator(header, arrays) if "arguments" in header else _daily(header, arrays)
     return saved._replace(header=header | saved.header | {"method": method})
 

@@ -56,6 +56,9 @@ class DtACI(Ladder):
     The defaults are sigma = 1/(2 I) and eta = sqrt(3 (ln(8 I) + 2) / I) / (alpha (1 - alpha)), for I = 500.
     At alpha 0.1 they are close to the authors' 0.001 and 2.72. online-conformal has 0.005 and 9.8.
 
+    The authors let the levels leave [0, 1], and so does `clip_levels=False`. That covers more, above all with
+    a delay, but has the worse interval score at short delays.
+
     The threshold is unbounded until there are 1/alpha scores, and later never above the largest.
 
     Gibbs and Candès 2024, arXiv:2208.08401, in the form of online-conformal 1.0.2. No guarantee is quoted.
@@ -68,6 +71,7 @@ class DtACI(Ladder):
 
     eta: Rate = FROM_DATA
     sigma: float = Field(1 / (2 * HORIZON), gt=0, le=1)
+    clip_levels: bool = True
 
     def start(self, states: np.ndarray) -> None:
         super().start(states)
@@ -98,7 +102,7 @@ class DtACI(Ladder):
             state.weights[side, k] *= math.exp(state.eta * (least - pinball(share - issued, self.alpha)))
             total += state.weights[side, k]
             level = state.levels[side, k] + self.lr * (1 << k) * (self.alpha - (issued > share))
-            state.levels[side, k] = min(max(level, 0.0), 1.0)
+            state.levels[side, k] = min(max(level, 0.0), 1.0) if self.clip_levels else level
         kept = (1 - self.sigma) / total
         for k in range(LEARNERS):
             state.weights[side, k] = kept * state.weights[side, k] + self.sigma / LEARNERS

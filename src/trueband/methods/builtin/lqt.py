@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from trueband.compiled import Record, part
-from trueband.methods.kernel import FROM_DATA, PER_SIDE, SIGN, Kernel, Rate, state_fields, ticket_fields
+from trueband.methods.damping import Damped, damped
+from trueband.methods.kernel import FROM_DATA, PER_SIDE, SIGN, Rate, state_fields, ticket_fields
 from trueband.methods.plain import plain_function
 from trueband.methods.recent import RECENT, magnitude, recent_size, remember, within_reach
 
@@ -28,7 +29,7 @@ def _schedule_number(schedule: object) -> object:
     return SCHEDULES.index(schedule)
 
 
-class LQT(Kernel):
+class LQT(Damped):
     """q = theta . z and theta += step (miss - alpha) z, where z is the last `p_order_qt` scores and `bias`.
 
     Given `bias`, each coefficient starts at 1/p, and the step is `lr` ("fixed"), lr n^-0.6 ("decaying"), or
@@ -38,13 +39,15 @@ class LQT(Kernel):
     scores (19 if "proportional") and M their largest size, the intercept's step is lr R and the other
     coefficients' is lr R / M^2, times n^-0.6 if "decaying". The threshold stays within reach of those scores.
 
-    With a delay, z holds the newest scores that had arrived when the threshold was issued.
+    With a delay, z holds the newest scores that had arrived when the threshold was issued, and the
+    default rate is lr / (1 + lr damping (ahead - 1)).
 
     Areces, Mohri, Hashimoto and Duchi 2025, PMLR 267. No guarantee is quoted.
     """
 
     name = "LQT"
-    lrs = (0.1, 0.05, 0.01)
+    lrs = (0.1, 0.05, 0.01, None)
+    step_settings = ("lr", "bias")
     state = state_fields(
         recent=RECENT,
         lags=LAGS,
@@ -81,7 +84,7 @@ class LQT(Kernel):
             threshold += state.slopes[side, lag] * SIGN[side] * state.lags[lag]
         if not math.isnan(self.bias):
             return threshold
-        near = within_reach(state.recent, side, threshold, self.lr * self.ahead)
+        near = within_reach(state.recent, side, threshold, damped(self, self.lr) * self.ahead)
         state.intercept[side] += near - threshold
         return near
 
@@ -90,7 +93,7 @@ class LQT(Kernel):
         for lag in range(self.p_order_qt - 1, 0, -1):
             state.lags[lag] = state.lags[lag - 1]
         state.lags[0] = score
-        step = self.lr * state.arrived**-DECAY if self.lr_type == DECAYING else self.lr
+        step = damped(self, self.lr * state.arrived**-DECAY if self.lr_type == DECAYING else self.lr)
         if math.isnan(self.bias):
             reach = state.recent.earlier_spread
             # A spike leaves the magnitude one score before it leaves this range.

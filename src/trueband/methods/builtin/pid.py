@@ -10,6 +10,7 @@ from pydantic import Field
 
 from trueband.compiled import Record, part
 from trueband.forecasters.theta import THETA, start_theta, theta_forecast, theta_memory, theta_observe
+from trueband.methods.damping import Damped, damped, drag
 from trueband.methods.kernel import (
     FROM_DATA,
     PER_SIDE,
@@ -18,17 +19,22 @@ from trueband.methods.kernel import (
     add_outward,
     given_or,
     state_fields,
+    ticket_fields,
 )
 from trueband.methods.plain import plain_function
 from trueband.methods.recent import RECENT, RangeScaled, recent_size, remember, spread, within_reach
 
+FIT_KEPT = 0.998  # A step, in the sums that weigh PID's Theta forecast. Early forecasts can be wild.
 
-class P(RangeScaled):
+
+class P(Damped, RangeScaled):
     """Quantile tracking: q += step (miss - alpha), from q = 0.
 
     The step is `lr` times the range of the `T_burnin` scores before the one judged, or `lr` itself without
     `proportional_lr`. With that constant step and scores in [-b, b], the miss rate after N outcomes is within
     (b + lr ahead) / (lr N) of alpha. At `lr` 0 the threshold stays 0: the bare forecaster.
+
+    With a delay, the default proportional rate is lr / (1 + lr damping (ahead - 1)).
 
     Angelopoulos, Candès and Tibshirani 2023, arXiv:2307.16895. The bound with a delay is from Wang and
     Hyndman 2024, arXiv:2410.13115.
@@ -36,7 +42,7 @@ class P(RangeScaled):
 
     name = "Quantile"
     aliases = ("P",)
-    lrs = (1.0, 0.5, 0.1, 0.05, 0.0)
+    lrs = (1.0, 0.5, 0.1, 0.05, 0.0, None)
     state = state_fields(recent=RECENT, tracker=PER_SIDE)
 
     lr: Rate = 0.1
@@ -88,12 +94,25 @@ class PID(PI):
     The scorecast is the data's own where it has one. Otherwise it is a Theta forecast of the very step
     that it is used for. PI's bound holds whatever the scorecasts are.
 
+    Theta picks its smoother by the errors of one step ahead, and far ahead it can be worse than no forecast.
+    So with a delay and `damping`, it is weighted by the slope of past scores on their Theta forecasts.
+
     Angelopoulos, Candès and Tibshirani 2023, arXiv:2307.16895.
     """
 
     name = "Quantile+Integrator (log)+Scorecaster"
     aliases = ("PID",)
-    state = state_fields(recent=RECENT, tracker=PER_SIDE, excess=PER_SIDE, gain=float, theta=THETA, split=int)
+    state = state_fields(
+        recent=RECENT,
+        tracker=PER_SIDE,
+        excess=PER_SIDE,
+        gain=float,
+        theta=THETA,
+        split=int,
+        products=float,
+        squares=float,
+    )
+    ticket = ticket_fields(theta_forecast=float)
     reads_scorecasts = True
 
     scorecast: bool = True
@@ -106,10 +125,12 @@ class PID(PI):
         return theta_memory(self.seasonal_period) + recent_size(self.T_burnin, steps)
 
     def prepare(self, state: Record, memory: np.ndarray, ticket: Record) -> None:
+        ticket.theta_forecast = 0.0
         if not self.scorecast or (math.isnan(ticket.scorecast) and not state.arrived):
             ticket.scorecast = 0.0
         elif math.isnan(ticket.scorecast):
-            ticket.scorecast = theta_forecast(state.theta, memory[: state.split], ticket.step)
+            ticket.theta_forecast = theta_forecast(state.theta, memory[: state.split], ticket.step)
+            ticket.scorecast = ticket.theta_forecast * (_theta_weight(state) if drag(self) > 0 else 1.0)
 
     def issue(self, state: Record, memory: np.ndarray, ticket: Record, side: int) -> float:
         return add_outward(SIGN[side] * ticket.scorecast, state.tracker[side] + _integral(self, state, side))
@@ -117,6 +138,8 @@ class PID(PI):
     def observe(self, state: Record, memory: np.ndarray, ticket: Record, score: float) -> None:
         theta_observe(state.theta, memory[: state.split], ticket.step, score)
         _rescale(self, state, memory[state.split :], score - ticket.scorecast)
+        state.products = FIT_KEPT * state.products + ticket.theta_forecast * score
+        state.squares = FIT_KEPT * state.squares + ticket.theta_forecast**2
 
 
 @part
@@ -124,8 +147,15 @@ def _track(p: P, state: Record, side: int, miss: bool) -> None:
     if not p.proportional_lr:
         state.tracker[side] += p.lr * (miss - p.alpha)
     elif p.lr > 0:
-        moved = state.tracker[side] + p.lr * state.recent.earlier_spread * (miss - p.alpha)
-        state.tracker[side] = within_reach(state.recent, side, moved, p.lr * p.ahead)
+        lr = damped(p, p.lr)
+        moved = state.tracker[side] + lr * state.recent.earlier_spread * (miss - p.alpha)
+        state.tracker[side] = within_reach(state.recent, side, moved, lr * p.ahead)
+
+
+@part
+def _theta_weight(state: Record) -> float:
+    """The least-squares slope of the scores on their Theta forecasts, kept within [0, 1]."""
+    return min(max(state.products / state.squares, 0.0), 1.0) if state.squares > 0 else 0.0
 
 
 @part

@@ -9,7 +9,8 @@ import numpy as np
 from pydantic import Field
 
 from trueband.compiled import Record, part, vector_part
-from trueband.methods.kernel import FROM_DATA, PER_SIDE, UPPER, state_fields
+from trueband.methods.damping import Damped, drag
+from trueband.methods.kernel import FROM_DATA, PER_SIDE, UPPER, Rate, state_fields
 from trueband.methods.losses import pinball
 from trueband.methods.plain import plain_function
 from trueband.methods.recent import RECENT, RangeScaled, recent_window, within_reach
@@ -24,17 +25,18 @@ LEAST_BET = 1e-9  # A smaller bet is rounding error, and must not hand its learn
 Domain = tuple[float, float, float]  # D, and the least and the greatest threshold.
 
 
-class SFOGD(RangeScaled):
+class SFOGD(Damped, RangeScaled):
     """q += D/sqrt(3) g/sqrt(G), from q = 0, where g = miss - alpha (0 on a tie) and G sums the squares of g.
 
     Given `max_scale`, the scores are taken to lie between 0 and D = `max_scale`, and q stays at or above 0.
     By default D is the range of the last `T_burnin` scores, and q stays between their least and one range
-    above their largest, so the scores may have any sign.
+    above their largest, so the scores may have any sign. A delay then adds damping (ahead - 1) to sqrt(3 G).
 
     Bhatnagar, Wang, Xiong and Bai 2023, arXiv:2302.07869. No guarantee is quoted.
     """
 
     name = "SF-OGD"
+    step_settings = ("max_scale",)
     state = state_fields(recent=RECENT, tracker=PER_SIDE, squares=PER_SIDE)
 
     max_scale: float = Field(FROM_DATA, gt=0, allow_inf_nan=False)
@@ -46,7 +48,9 @@ class SFOGD(RangeScaled):
         self, state: Record, memory: np.ndarray, ticket: Record, side: int, score: float, miss: bool
     ) -> None:
         scale, floor, ceiling = _domain(self, state, side)
-        move, state.squares[side] = _descend(score - ticket.threshold[side], state.squares[side], self.alpha)
+        move, state.squares[side] = _descend(
+            score - ticket.threshold[side], state.squares[side], self.alpha, drag(self)
+        )
         state.tracker[side] = min(max(state.tracker[side] + scale * move, floor), ceiling)
 
 
@@ -62,7 +66,9 @@ class SAOCP(SFOGD):
     The rule covers too little with short lives: about 87% for 90% on signed noise at the published `lifetime`
     of 8. The default is therefore 16. Longer lives cover better still, and cost time in proportion.
 
-    With a delay, `ahead` such mixtures take the steps in turn, so each has its outcome before it is next due.
+    With a delay, each learner adds damping sqrt(ahead - 1) to sqrt(3 G). Most learners are young and take large
+    steps, so even a short delay needs much damping. At `damping` 0, `ahead` mixtures take the steps in turn
+    instead, so each has its outcome before it is next due.
 
     Bhatnagar, Wang, Xiong and Bai 2023, arXiv:2302.07869. No guarantee is quoted.
     """
@@ -72,10 +78,12 @@ class SAOCP(SFOGD):
 
     T_burnin: int = Field(100, ge=0, le=100_000)  # The window is set aside whole, ahead of the learners.
     lifetime: int = Field(16, ge=1, le=1024)
+    damping: Rate = 10.0
 
     def memory_size(self, steps: int) -> int:
-        pages = _pages(self, math.ceil(steps / self.ahead)) if steps > self.ahead else 0
-        return recent_window(self.T_burnin) + 2 * self.ahead * (HEADER + pages * PAGE)
+        mixtures = _mixtures(self)
+        pages = _pages(self, math.ceil(steps / mixtures)) if steps > self.ahead else 0
+        return recent_window(self.T_burnin) + 2 * mixtures * (HEADER + pages * PAGE)
 
     def issue(self, state: Record, memory: np.ndarray, ticket: Record, side: int) -> float:
         return memory[_addresses(self, ticket.step, side)[0] + OUTPUT]
@@ -85,14 +93,14 @@ class SAOCP(SFOGD):
     ) -> None:
         header, first_page = _addresses(self, ticket.step, side)
         memory[header + COUNT] += 1
-        now, stride = memory[header + COUNT], 2 * self.ahead * PAGE
+        now, stride = memory[header + COUNT], 2 * _mixtures(self) * PAGE
         pages = range(first_page, first_page + stride * _pages(self, int(now)), stride)
         slot = _slot(self, int(now))
         newest = np.uintp(first_page + slot // WIDTH * stride + slot % WIDTH)
         _start_learner(memory, newest, int(now), self.lifetime, memory[header + OUTPUT])
         domain = _, floor, ceiling = _domain(self, state, side)
         loss = pinball(score - _mixture(memory, pages, now), 1 - self.alpha)
-        _teach(memory, pages, now, self.alpha, domain, score, loss)
+        _teach(self, memory, pages, now, domain, score, loss)
         memory[header + OUTPUT] = min(max(_mixture(memory, pages, now), floor), ceiling)
 
 
@@ -106,18 +114,25 @@ def _domain(method: SFOGD, state: Record, side: int) -> Domain:
 
 
 @part
-def _descend(excess: float, squares: float, alpha: float) -> tuple[float, float]:
+def _descend(excess: float, squares: float, alpha: float, delay_drag: float) -> tuple[float, float]:
     """The move in units of D after a score that is `excess` above the threshold, and the new G."""
     slope = (1 - alpha) * (excess > 0) - alpha * (excess < 0)
     squares += slope * slope
-    return slope / math.sqrt(3 * squares) if squares > 0 else 0.0, squares
+    return slope / (math.sqrt(3 * squares) + delay_drag) if squares > 0 else 0.0, squares
+
+
+@part
+def _mixtures(saocp: SAOCP) -> int:
+    """How many mixtures of each side take the steps in turn."""
+    return 1 if saocp.damping > 0 else saocp.ahead
 
 
 @part
 def _addresses(saocp: SAOCP, step: int, side: int) -> tuple[int, int]:
     """The header and the first page of the mixture that serves a step and a side."""
-    start, mixture = recent_window(saocp.T_burnin), 2 * (step % saocp.ahead if saocp.ahead > 1 else 0) + side
-    return start + mixture * HEADER, start + 2 * saocp.ahead * HEADER + mixture * PAGE
+    start, mixtures = recent_window(saocp.T_burnin), _mixtures(saocp)
+    mixture = 2 * (step % mixtures if mixtures > 1 else 0) + side
+    return start + mixture * HEADER, start + 2 * mixtures * HEADER + mixture * PAGE
 
 
 @part
@@ -161,10 +176,11 @@ def _mixture(memory: np.ndarray, pages: range, now: float) -> float:
 
 @vector_part
 def _teach(
-    memory: np.ndarray, pages: range, now: float, alpha: float, domain: Domain, score: float, loss: float
+    saocp: SAOCP, memory: np.ndarray, pages: range, now: float, domain: Domain, score: float, loss: float
 ) -> None:
     """Reward the living learners, and move all: skipping the others would cost more than it saves."""
     scale, floor, ceiling = domain
+    alpha, delay_drag = saocp.alpha, saocp.damping * math.sqrt(saocp.ahead - 1)
     per_loss = 1 / (scale * max(alpha, 1 - alpha)) if scale > 0 else 0.0
     for page in pages:
         for index in range(WIDTH):
@@ -178,7 +194,7 @@ def _teach(
             memory[at + BET] = (
                 memory[at + REWARDS] * (1 + memory[at + WINNINGS]) / (now + 1 - memory[at + FIRST])
             )
-            move, memory[at + SQUARES] = _descend(score - threshold, memory[at + SQUARES], alpha)
+            move, memory[at + SQUARES] = _descend(score - threshold, memory[at + SQUARES], alpha, delay_drag)
             memory[at + THRESHOLD] = min(max(threshold + scale * move, floor), ceiling)
 
 

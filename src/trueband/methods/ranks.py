@@ -6,8 +6,8 @@ and its sorted scores. A branch is its size and, for each child, the rank at whi
 scores and its address. Nodes are never merged: when the pages run out, the tree is built afresh.
 
 Unused entries are infinite, so a node is searched and changed whole, by vector instructions. A large tree
-outgrows the processor's cache. There the branches count a new score at once, but its leaf is only sent for,
-and gets the score late: when the leaf is next read, or the tree next changes.
+outgrows the processor's cache. There the branches count a new score at once, while its leaf is prefetched.
+The score is written into that leaf late: when the leaf is next read, or the tree next changes.
 """
 
 import math

@@ -24,7 +24,7 @@ from trueband.methods.kernel import (
 from trueband.methods.plain import plain_function
 from trueband.methods.recent import RECENT, RangeScaled, recent_size, remember, spread, within_reach
 
-FIT_KEPT = 0.998  # A step, in the sums that weigh PID's Theta forecast. Early forecasts can be wild.
+FIT_KEPT = 0.998  # The sums that weight PID's Theta forecast fade by this a step, to forget a wild start.
 
 
 class P(Damped, RangeScaled):

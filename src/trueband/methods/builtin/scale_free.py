@@ -66,9 +66,9 @@ class SAOCP(SFOGD):
     The rule covers too little with short lives: about 87% for 90% on signed noise at the published `lifetime`
     of 8. The default is therefore 16. Longer lives cover better still, and cost time in proportion.
 
-    With a delay, each learner adds damping sqrt(ahead - 1) to sqrt(3 G). Most learners are young and take large
-    steps, so even a short delay needs much damping. At `damping` 0, `ahead` mixtures take the steps in turn
-    instead, so each has its outcome before it is next due.
+    With a delay, each learner adds damping sqrt(ahead - 1) to sqrt(3 G). Most learners are young and take
+    large steps, so even a short delay needs much damping. At `damping` 0, `ahead` mixtures take the steps in
+    turn instead, so each has its outcome before it is next due.
 
     Bhatnagar, Wang, Xiong and Bai 2023, arXiv:2302.07869. No guarantee is quoted.
     """

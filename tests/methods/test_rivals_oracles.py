@@ -175,9 +175,12 @@ def test_saocp_is_one_mixture_for_each_step_of_the_delay(case, lifetime):
         np.testing.assert_allclose(ours[turn::ahead], slow, rtol=0, atol=1e-7)
 
 
-def test_damped_saocp_is_one_mixture(case):
-    saocp, oracle = partial(tb.methods.saocp, damping=2), partial(slow_saocp, drag=2 * np.sqrt(case[1] - 1))
-    agree(saocp, oracle, (np.abs(case[0][:300]) + 0.01, case[1]), max_scale=10, lifetime=3)
+def test_damped_saocp_is_one_mixture_whose_learners_live_half_as_long(case):
+    scores, ahead = np.abs(case[0][:300]) + 0.01, case[1]
+    ours = tb.methods.saocp(scores, ALPHA, ahead=ahead, max_scale=10, lifetime=6, damping=2)["q"]
+    lifetime, drag = 3 if ahead > 1 else 6, 2 * np.sqrt(ahead - 1)
+    slow = replay(slow_saocp, scores, ahead, max_scale=10, lifetime=lifetime, drag=drag)
+    np.testing.assert_allclose(ours, slow, rtol=0, atol=1e-7)
 
 
 def test_the_saocp_oracle_starts_as_the_published_program_if_rounding_errors_count_as_bets(shared):

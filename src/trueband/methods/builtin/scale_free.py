@@ -67,8 +67,9 @@ class SAOCP(SFOGD):
     of 8. The default is therefore 16. Longer lives cover better still, and cost time in proportion.
 
     With a delay, each learner adds damping sqrt(ahead - 1) to sqrt(3 G). Most learners are young and take
-    large steps, so even a short delay needs much damping. At `damping` 0, `ahead` mixtures take the steps in
-    turn instead, so each has its outcome before it is next due.
+    large steps, so even a short delay needs much damping. Damped learners live half as long, which covers as
+    well and saves time. At `damping` 0, `ahead` mixtures take the steps in turn instead, so each has its
+    outcome before it is next due.
 
     Bhatnagar, Wang, Xiong and Bai 2023, arXiv:2302.07869. No guarantee is quoted.
     """
@@ -97,7 +98,7 @@ class SAOCP(SFOGD):
         pages = range(first_page, first_page + stride * _pages(self, int(now)), stride)
         slot = _slot(self, int(now))
         newest = np.uintp(first_page + slot // WIDTH * stride + slot % WIDTH)
-        _start_learner(memory, newest, int(now), self.lifetime, memory[header + OUTPUT])
+        _start_learner(memory, newest, int(now), _lifetime(self), memory[header + OUTPUT])
         domain = _, floor, ceiling = _domain(self, state, side)
         loss = pinball(score - _mixture(memory, pages, now), 1 - self.alpha)
         _teach(self, memory, pages, now, domain, score, loss)
@@ -128,6 +129,11 @@ def _mixtures(saocp: SAOCP) -> int:
 
 
 @part
+def _lifetime(saocp: SAOCP) -> int:
+    return (saocp.lifetime + 1) // 2 if drag(saocp) > 0 else saocp.lifetime
+
+
+@part
 def _addresses(saocp: SAOCP, step: int, side: int) -> tuple[int, int]:
     """The header and the first page of the mixture that serves a step and a side."""
     start, mixtures = recent_window(saocp.T_burnin), _mixtures(saocp)
@@ -138,13 +144,13 @@ def _addresses(saocp: SAOCP, step: int, side: int) -> tuple[int, int]:
 @part
 def _slot(saocp: SAOCP, number: int) -> int:
     """Learners with the same power of two share a row of slots, just long enough for those alive at once."""
-    row, length = _bit_length(number & -number) - 1, saocp.lifetime // 2 + 1
+    row, length = _bit_length(number & -number) - 1, _lifetime(saocp) // 2 + 1
     return row * length + (number >> (row + 1)) % length
 
 
 @part
 def _pages(saocp: SAOCP, learners: int) -> int:
-    return (_bit_length(learners) * (saocp.lifetime // 2 + 1) + WIDTH - 1) // WIDTH
+    return (_bit_length(learners) * (_lifetime(saocp) // 2 + 1) + WIDTH - 1) // WIDTH
 
 
 @part

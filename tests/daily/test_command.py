@@ -15,11 +15,17 @@ BAND = ["forecast-lo-90", "forecast-hi-90"]
 
 def test_a_files_forecasts_get_the_batch_bounds_on_every_step_of_the_grid(run, table):
     frame = table()
-    output = run(frame.drop([40, 41]).set_axis(["Date", "Sales", "Forecasts"], axis=1)[::-1], "--ahead", 2)
+    output = run(
+        frame.drop([40, 41]).set_axis(["Date", "Sales", "Forecasts"], axis=1)[::-1],
+        "--ahead",
+        2,
+        "--method",
+        "PID",
+    )
     frame.loc[[40, 41], ["y", "forecast"]] = np.nan
     assert list(output) == ["ds", "y", "forecast", *BAND]
     assert output.ds.tolist() == frame.ds.astype(str).tolist()
-    lower, upper = tb.intervals(frame.y, frame.forecast, ahead=2, seasonal_period=7)
+    lower, upper = tb.intervals(frame.y, frame.forecast, ahead=2, method="PID", seasonal_period=7)
     assert_array_equal(output[BAND].T, [lower, upper])
     hits = frame.y.between(lower, upper)[frame.y.notna() & np.isfinite(upper)]
     assert f"coverage {hits.mean():.1%} of {len(hits)} outcomes" in run.said
@@ -46,7 +52,7 @@ def test_a_cross_validation_file_gives_what_the_frame_does(run, table):
 def test_identifiers_pass_through_and_each_series_equals_its_solo_run(run, table):
     ids = ["06", "1+1", 'a "b", c', "[red]$x^$"]
     parts = [table(30 + 40 * at, seed=at).assign(shop=name) for at, name in enumerate(ids)]
-    output = run(pd.concat(parts), "--id", "shop", "--plot", "bands.svg")
+    output = run(pd.concat(parts), "--id", "shop", "--pool", "none", "--plot", "bands.svg")
     assert output.unique_id.unique().tolist() == ids
     assert "<svg" in Path("bands.svg").read_text()
     for name, part in zip(ids, parts, strict=True):

@@ -53,7 +53,9 @@ def test_missing_outcomes_are_neither_hits_nor_misses(bounds):
     y = noise()
     y[500], y[1000:1100] = np.nan, np.nan
     lower, upper = bounds(y)
-    assert upper[1100] - lower[1100] == pytest.approx(upper[1000] - lower[1000], rel=0.1)
+    widths = (upper - lower)[[1100, 1101]] / (upper - lower)[1000]
+    assert 0.9 < widths[0] < 1.6  # In a table this row is 101 steps past the last outcome.
+    assert widths[1] == pytest.approx(1, abs=0.1)
     assert coverage(y, (lower, upper), 1100) == pytest.approx(0.9, abs=0.025)
 
 

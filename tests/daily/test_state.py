@@ -84,7 +84,9 @@ def test_any_split_of_a_ragged_panel_gives_the_bounds_of_one_run(run, table, sho
         files = [Path(name).read_bytes() for name in ("out.csv", "state.npz")]
         run(rows, *options, *STATE)
         assert files == [Path(name).read_bytes() for name in ("out.csv", "state.npz")]
-    assert_same(outputs, run(frame, *options))
+    # The pool closes while one series is away, and its absent steps from then are past working out.
+    given = frame[["unique_id", "ds"]].astype({"ds": str})
+    assert_same([output.merge(given) for output in outputs], run(frame, *options).merge(given))
 
 
 @pytest.mark.parametrize("freq", ["B", "MS", "h", "W"])

@@ -97,7 +97,7 @@ def _loop(record: Any, issue: Any, learn: Any, share: Any) -> Loop:
             while not finished:
                 now = _next_cutoff(job, pool) if plan.longest_round else NEVER
                 finished, gathering = now == NEVER, max(pool.closes, pool.opens) <= now < NEVER
-                before = NEVER if finished else max(pool.closes, pool.opens)
+                before = now if finished or gathering else max(pool.closes, pool.opens)
                 for series in range(np.uintp(pool.first), np.uintp(pool.stop)):
                     cursor = job.cursors[series]
                     rows, until = min(cursor.rows, most_rows), min(cursor.until, before)
@@ -157,11 +157,16 @@ def _times(job: Job, cursor: Record, at: Any) -> tuple[int, int]:
 
 @part
 def _next_cutoff(job: Job, pool: Record) -> int:
+    """The first that has a forecast. A step with none is no different from one with no row."""
     earliest = NEVER
     for cursor in job.cursors[pool.first : pool.stop]:
-        if cursor.issued < cursor.rows:
-            cutoff = _times(job, cursor, cursor.offset + cursor.issued)[1]
-            earliest = min(earliest, cutoff if cutoff < cursor.until else NEVER)
+        for at in range(cursor.offset + cursor.issued, cursor.offset + cursor.rows):
+            time = job.time[at] if len(job.time) else at - cursor.offset
+            cutoff = job.cutoff[at] if len(job.cutoff) else time - job.plan[0].ahead
+            if cutoff >= min(cursor.until, earliest):
+                break
+            if not math.isnan(job.forecast[at]):
+                earliest = cutoff
     return earliest
 
 
@@ -199,4 +204,5 @@ def _row(job: Job, cursor: Record, pool: int, series: Any, count: int, mask: int
     horizon = job.places[np.uintp(time - cutoff)] if len(job.places) else 0
     signed: Any = np.intp(series)
     number = signed if job.plan[0].live else cursor.offset + count
-    return Row(pool, signed, horizon, count & mask, number, _step(cursor, time), time - cutoff, forecast)
+    ahead = time - cutoff if cursor.stride == 1 else -((cutoff - time) // cursor.stride)
+    return Row(pool, signed, horizon, count & mask, number, _step(cursor, time), ahead, forecast)

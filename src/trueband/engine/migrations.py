@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from trueband.compiled import fields
 from trueband.data.time.grid import Grid, to_moments
-from trueband.engine.checkpoint import PROGRESS, ROUNDS, Checkpoint, Saved
+from trueband.engine.checkpoint import PROGRESS, ROUNDS, Checkpoint, Saved, overlay
 from trueband.engine.loop import WAITING
 from trueband.table.forecasts import KEYS_A_SERIES, Integers, edges_of, owners, stretches
 
@@ -18,6 +19,41 @@ Arrays = dict[str, np.ndarray]
 
 # The default rates of format 1, which a state with no rows closed yet does not hold.
 _RATES = {"Quantile": 0.1, "Quantile+Integrator (log)": 0.1, "Quantile+Integrator (log)+Scorecaster": 0.1}
+
+
+def _regression(size: int) -> np.dtype:
+    return fields(covariance=(float, (size, size)), gain=(float, size), updates=int)
+
+
+def _floats(names: str, *shape: int) -> dict[str, Any]:
+    return dict.fromkeys(names.split(), (float, shape))
+
+
+# Auto laid its model over the start of its memory, and its rings after that.
+_LOCATION = fields(
+    regression=_regression(28),
+    weights=(float, 28),
+    **_floats("outcome change"),
+    **_floats("scores errors", 2),
+    **_floats("mean_error mean_score slow_score score_size"),
+)
+_SCALE = fields(**_floats("fast usual slow drift"), weights=(float, 12), quantile_weights=(float, (2, 12)))
+_MODEL = fields(
+    locations=(_LOCATION, 2),
+    scales=(_SCALE, 3),
+    scale_regression=_regression(12),
+    quantiles=(float, (2, 12)),
+    offsets=(float, 2),
+    mixers=(fields(**_floats("regrets squared_regrets", 12)), 2),
+    detector=fields(usual_change=float, count=int, correlations=(np.float32, 400), changes=(np.float32, 800)),
+    cycles=(fields(period=int, first_row=int, rows=int, newest=int), 3),
+    **_floats("level usual_level peak"),
+    count=int,
+    newest=int,
+)
+_RING_ROW = fields(
+    **_floats("count surprise"), **_floats("level mean_level change mean_change slow_change", 2)
+)
 
 
 class Stream(NamedTuple):
@@ -49,7 +85,7 @@ def _stream(arrays: Arrays, name: str) -> Stream:
     return Stream(states, memories, tickets[owners(edges_of(counts)), steps % tickets.shape[1]])
 
 
-def _checkpoint(levels: list[Stream], progress: np.ndarray) -> Checkpoint:
+def _checkpoint(levels: list[Stream], progress: np.ndarray, horizon: int) -> Checkpoint:
     """The streams of one run's levels, side by side."""
     states, memories, tickets = (np.stack(arrays, axis=1) for arrays in zip(*levels, strict=True))
     progress = progress.copy()
@@ -60,7 +96,10 @@ def _checkpoint(levels: list[Stream], progress: np.ndarray) -> Checkpoint:
     issued = tickets["forecast"][..., None] + tickets["threshold"][..., ::-1] * [-1, 1]
     arrays = {"series.progress": progress, "pool.rounds": np.zeros(0, ROUNDS)}
     arrays |= {"row.issued": issued.reshape(len(issued), 2 * len(levels))}
-    if "theta" in (states.dtype.names or ()) and "tracker" not in (states.dtype.names or ()):
+    names = states.dtype.names or ()
+    if "plan" in names:
+        return _auto(arrays, states, memories, tickets, horizon)
+    if "theta" in names and "tracker" not in names:
         own = {
             "series.models": states["theta"][:, 0],
             "series.memories": memories[:, 0],
@@ -69,6 +108,107 @@ def _checkpoint(levels: list[Stream], progress: np.ndarray) -> Checkpoint:
     else:
         own = {"series.states": states, "series.memories": memories, "row.tickets": tickets}
     return Checkpoint(arrays | own, np.empty(0, np.int64))
+
+
+def _auto(
+    arrays: Arrays, states: np.ndarray, memories: np.ndarray, tickets: np.ndarray, horizon: int
+) -> Checkpoint:
+    """Format 1's Auto is today's long-run model. The history that the prior reads starts empty."""
+    count, levels = states.shape
+    size, rows = _MODEL.itemsize // 8, int(states["plan"]["rows"].max()) + horizon
+    models = np.ascontiguousarray(memories[..., :size]).view(_MODEL)[..., 0]
+    rings = np.ascontiguousarray(memories[:, 0, size : size + rows * _RING_ROW.itemsize // 8]).view(_RING_ROW)
+    weights = models["scales"]["quantile_weights"].reshape(count, levels, 6, 12)
+    learnt = {name: models[name] for name in ("quantiles", "offsets", "mixers")} | {
+        "quantile_weights": weights
+    }
+    shared = {name: models[name][:, :1] for name in _MODEL.names or ()}
+    shared |= {name: states[name][:, :1] for name in ("arrived", "repeats")}
+
+    pending = owners(edges_of(arrays["series.progress"]["pending"])), tickets["step"][:, 0] % horizon
+    ring = np.zeros((count, horizon, levels), tickets.dtype)
+    ring[pending] = tickets
+    waits = np.zeros((count, horizon), bool)
+    waits[pending] = ~np.isnan(tickets["forecast"][:, 0])
+    kept = {name: ring[name][..., 0] for name in ("step", "forecast")} | {
+        "prediction": ring["prediction"][:, :, 0]
+    }
+    arrived = states["arrived"][:, :1]
+    own = {
+        "series.series": _records(
+            1, single=np.full(count, horizon), has_begun=np.ones(count, int), few=np.zeros(count, int)
+        ),
+        "series.models": _records(2, **shared),
+        "series.rings": rings[:, None],
+        "series.levels": _records(2, **learnt)[:, None],
+        "series.tickets": _records(2, **kept, waits=waits),
+        "series.advice": _records(3, sides=ring["prediction"]["advice"], proposed=ring["proposed"]),
+        "horizon.horizons": _records(2, outcomes=arrived),
+        "horizon.misses": states["misses"][:, None],
+    }
+    return Checkpoint(arrays | own, np.array([horizon]))
+
+
+def _records(axes: int, **columns: np.ndarray) -> np.ndarray:
+    """Arrays as the fields of one array with this many axes."""
+    kinds = [(name, column.dtype, column.shape[axes:]) for name, column in columns.items()]
+    records = np.zeros(next(iter(columns.values())).shape[:axes], kinds)
+    for name, column in columns.items():
+        records[name] = column
+    return records
+
+
+def _auto_for_horizons(
+    parts: list[tuple[pd.DataFrame, list[Stream], Checkpoint]], rows: pd.DataFrame
+) -> Checkpoint:
+    """A series' horizons are now walked together, from its first open row on.
+
+    The guard's counts carry over, and so do the models of a series with up to four horizons at every step.
+    """
+    anchors = pd.concat([own for own, _, _ in parts])
+    codes, horizons = np.unique(anchors["series"]), np.unique(anchors["horizon"])
+    progress = np.zeros(len(codes), PROGRESS)
+    progress["key"], progress["stride"], progress["issued"] = codes * KEYS_A_SERIES, 1, 1
+    progress["until"] = progress["known"] = (
+        (rows["step"] - rows["horizon"]).groupby(rows["series"]).min()[codes]
+    )
+    progress["origin"] = progress["until"]
+    by_series = anchors.groupby("series")
+    has_few = ((by_series["horizon"].max() <= 4) & (by_series["stride"].max() == 1)).to_numpy()
+    outcomes = np.zeros((len(codes), len(horizons)), np.int64)
+    misses = np.zeros((*outcomes.shape, len(parts[0][1]), 2))
+    arrays = {"series.progress": progress, "pool.rounds": np.zeros(0, ROUNDS), "row.issued": np.zeros((0, 2))}
+    for own, levels, checkpoint in parts:
+        series, horizon = np.searchsorted(codes, own["series"]), own["horizon"].to_numpy()
+        states, _, tickets = (np.stack(each, axis=1) for each in zip(*levels, strict=True))
+        at, pending = (
+            (series, np.searchsorted(horizons, horizon)),
+            owners(edges_of(checkpoint.progress["pending"])),
+        )
+        outcomes[at], misses[at] = states["arrived"][:, 0], states["misses"]
+        scores = (tickets["outcome"] - tickets["forecast"])[..., None] * [1, -1]
+        np.add.at(outcomes, (at[0][pending], at[1][pending]), ~np.isnan(scores[:, 0, 0]))
+        np.add.at(misses, (at[0][pending], at[1][pending]), scores > tickets["threshold"])
+        if (few := has_few[series]).any():
+            progress["origin"][series[few]] = (checkpoint.progress["origin"] - horizon + 1)[few]
+            for name in ("series.models", "series.rings", "series.levels"):
+                old = checkpoint.arrays[name][few, 0]
+                shape = (len(codes), 4, *(size + 4 * (name == "series.rings") for size in old.shape[1:]))
+                overlay(
+                    arrays.setdefault(name, np.zeros(shape, old.dtype)),
+                    (series[few], horizon[few] - 1),
+                    old,
+                    1,
+                )
+    is_dense = np.broadcast_to(has_few[:, None], outcomes.shape).astype(int)
+    arrays["series.series"] = _records(
+        1, single=0 * codes, few=has_few.astype(int), has_begun=np.ones_like(codes)
+    )
+    arrays |= {
+        "horizon.horizons": _records(2, outcomes=outcomes, is_dense=is_dense),
+        "horizon.misses": misses,
+    }
+    return Checkpoint(arrays, horizons)
 
 
 def _calibrator(header: dict[str, Any], arrays: Arrays) -> Saved:
@@ -82,7 +222,7 @@ def _calibrator(header: dict[str, Any], arrays: Arrays) -> Saved:
             stream.tickets["step"] - header["arguments"]["ahead"],
         )
         waiting["forecast"], waiting["y"] = stream.tickets["forecast"], stream.tickets["outcome"]
-        checkpoints[side] = _checkpoint([stream], progress)
+        checkpoints[side] = _checkpoint([stream], progress, header["arguments"]["ahead"])
         checkpoints[side].arrays["row.waiting"] = waiting
     return Saved({}, {"bases": arrays["bases"]}, checkpoints)
 
@@ -98,19 +238,35 @@ def _daily(header: dict[str, Any], arrays: Arrays) -> Saved:
     anchors = rows[rows["stride"] > 0].assign(delay=lambda rows: -(-rows["horizon"] // rows["stride"]))
 
     parts: dict[str, list[Checkpoint]] = {}
-    pending = []
+    shared: dict[str, list[Any]] = {}
+    pending: list[pd.DataFrame] = []
+    # With both ends from one run, Auto walks a series' horizons together.
+    is_together = settings["method"] == "Auto" and settings["score"].strip().lower() == "signed-residual"
+    is_shared = (
+        is_together
+        and len(anchors) > 0
+        and (len(anchors) > anchors["series"].nunique() or anchors["stride"].max() > 1)
+    )
     for (delay, stride), own in anchors.sort_values("slot").groupby(["delay", "stride"]):
         prefix = f"ahead {delay}, stride {stride}, run "
         count = sum(name.startswith(prefix) and name.endswith(".states") for name in arrays)
         streams = [_stream(arrays, f"{prefix}{run}") for run in range(count)]
         progress = np.zeros(len(own), PROGRESS)
-        progress["key"] = own["series"] * KEYS_A_SERIES + own["horizon"] * ("cutoff" in own)
+        progress["key"] = own["series"] * KEYS_A_SERIES + own["horizon"] * (
+            "cutoff" in own and not is_together
+        )
         progress["origin"] = own["step"] - (streams[0].states["issued"] - 1) * stride
         progress["stride"] = stride
         progress["until"] = progress["known"] = own["step"] - own["horizon"] + 1
         for name, levels in _runs(streams, old["forecasts"], settings).items():
-            parts.setdefault(name, []).append(_checkpoint(levels, progress))
-        pending.append(_pending_rows(own, streams, values, header, grid))
+            if is_shared:
+                shared.setdefault(name, []).append((own, levels, _checkpoint(levels, progress, delay)))
+            else:
+                parts.setdefault(name, []).append(_checkpoint(levels, progress, delay))
+        pending += [] if is_shared else [_pending_rows(own, streams, values, header, grid)]
+    if is_shared:
+        rows = rows.drop(anchors.index)
+        parts = {name: [_auto_for_horizons(each, rows)] for name, each in shared.items()}
 
     counts = np.zeros((len(header["ids"]), 1 + len(values)), np.int64)
     np.maximum.at(counts[:, 0], anchors["series"], anchors["scored"])

@@ -39,6 +39,8 @@ class Extent(NamedTuple):
     table: Forecasts
     steps: int  # No series gets further than this, counting its earlier runs.
     strides: Integers  # The table's steps in one step of each series. See `Rule.by_horizon`.
+    is_new: np.ndarray  # Which series have issued no row yet.
+    saved: dict[str, np.ndarray]  # The arrays of the checkpoint that the walk starts from, if any.
 
 
 class Rule:
@@ -53,6 +55,8 @@ class Rule:
     # A pool shares what it has learnt at its cutoffs, and in a long table only once in this many steps.
     # Between, each series runs on by itself, with its state in the processor's cache. 0: there is no pool.
     longest_round: ClassVar[int] = 0
+
+    has_horizons: ClassVar[bool] = False  # It keeps state for each horizon of a series.
 
     name: str
     width: int

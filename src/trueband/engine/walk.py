@@ -46,10 +46,16 @@ class Walk:
         cursors["rows"] = NEVER if live else table.edges[1:] - cursors["offset"]
 
         self.horizons = _NO_STEPS
-        if not rule.by_horizon:
+        if rule.has_horizons:
             given = [table.ahead] if table.cutoff is None else _distinct(table.times() - table.cutoff)
             self.horizons = np.union1d(given, saved.horizons) if saved else np.asarray(given)
-        self.extent = Extent(table, live or self._steps(), cursors["stride"])
+        self.extent = Extent(
+            table,
+            live or self._steps(),
+            cursors["stride"],
+            cursors["issued"] == 0,
+            saved.arrays if saved else {},
+        )
         self.slots = 1 << (max(slots, self._most_waiting(pending), 1) - 1).bit_length()
         self.job = self._job(live > 0)
         axes = {"pool": [len(self.job.pools)], "series": [table.count], "row": [table.count, self.slots]}
@@ -66,6 +72,7 @@ class Walk:
             self.arrays["row.waiting"] = self.job.waiting
         if saved:
             self._restore(saved, found, places, pending)
+        self.extent = self.extent._replace(saved={})  # So that its memory can be freed.
         self.loop = loop_for(rule, self.job, self.state)
 
     def finish(self) -> np.ndarray:

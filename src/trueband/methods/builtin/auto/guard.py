@@ -6,9 +6,12 @@ last miss came at a step that was issued within the allowance, with at most `ahe
 
 import math
 
-from trueband.compiled import part
+import numpy as np
+
+from trueband.compiled import Record, part
 
 HEAD_START, DEVIATIONS = 20.0, 2.0
+COUNTS_FROM = 10  # This many outcomes show whether a series can be negative, and whether it is whole.
 FREE_SHARE, STIFFNESS = 0.5, 10.0
 
 
@@ -25,3 +28,12 @@ def margin(misses: float, alpha: float, outcomes: int, ahead: int) -> float:
     """
     spent = (misses - alpha * outcomes) / allowance(alpha, outcomes, ahead)
     return STIFFNESS * max(spent - FREE_SHARE, 0.0) / (1 - spent) if spent < 1 else math.inf
+
+
+@part
+def as_counts(end: float, history: Record, forecast: float) -> float:
+    """A bounded end that is not negative, and whole, if every outcome so far was."""
+    if history.count < COUNTS_FROM:
+        return end
+    end = end if history.fractional else np.rint(end)
+    return (end if history.negative or forecast < 0 else max(end, 0.0)) + 0.0  # Never -0.

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from trueband.compiled import Record, fields, part
-from trueband.methods.builtin.auto.periods import CYCLES
-from trueband.methods.builtin.auto.regression import move, predict, take_features, take_ridge
+from trueband.methods.builtin.auto.longrun.periods import CYCLES
+from trueband.methods.builtin.auto.longrun.regression import move, predict, take_features, take_ridge
 from trueband.methods.builtin.auto.smoothing import clip, smooth, soft_log
 from trueband.support.vectors import Vector
 
@@ -25,6 +25,8 @@ ERROR_LIMIT = (
     12.0  # In scales. A spike raises them by a bounded factor, and a lasting jump by that each step.
 )
 TRUSTED = 3  # The first errors are taken whole, as there is nothing yet to hold them against.
+# Times the next faster scale, so that errors which have shrunk for good are soon forgotten.
+SLOW_LIMIT = 30.0
 RATIO_LIMIT = 5.0
 
 SCALE = fields(
@@ -33,15 +35,13 @@ SCALE = fields(
     slow=float,
     drift=float,  # The recent mean of the signed errors.
     weights=(float, SCALE_FEATURES),
-    quantile_weights=(float, (2, SCALE_FEATURES)),
 )
 
 
 @part
-def start_scale(scale: Record, quantile: float) -> None:
+def start_scale(scale: Record) -> None:
     for index in range(SCALE_FEATURES):
         scale.weights[index] = START_WEIGHTS[index]
-    scale.quantile_weights[0, 0] = scale.quantile_weights[1, 0] = quantile
 
 
 @part
@@ -101,7 +101,7 @@ def record_error(scale: Record, error: float, least: float, count: int) -> float
         error = clip(error, ERROR_LIMIT * largest(scale))
     size = max(abs(error), least)
     scale.fast = smooth(scale.fast, size, FAST_RATE, count)
-    scale.usual = smooth(scale.usual, size, USUAL_RATE, count)
-    scale.slow = smooth(scale.slow, size, SLOW_RATE, count)
+    scale.usual = min(smooth(scale.usual, size, USUAL_RATE, count), SLOW_LIMIT * scale.fast)
+    scale.slow = min(smooth(scale.slow, size, SLOW_RATE, count), SLOW_LIMIT * scale.usual)
     scale.drift = smooth(scale.drift, error, DRIFT_RATE, count)
     return error

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from trueband.compiled import Record, fields, part
-from trueband.methods.builtin.auto.periods import CYCLES, DETECTED_LAGS
+from trueband.methods.builtin.auto.longrun.periods import CYCLES, DETECTED_LAGS
 
 PLAIN, ROOT = 0, 1  # Levels are kept as they are, and as fourth roots.
 PER_VIEW = (float, 2)

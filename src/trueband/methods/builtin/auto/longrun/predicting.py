@@ -5,20 +5,32 @@ import math
 import numpy as np
 
 from trueband.compiled import Record, part
-from trueband.methods.builtin.auto.cycles import FEATURES_PER_CYCLE, PLAIN, ROOT, cycle_features, row_ahead
-from trueband.methods.builtin.auto.feedback import regress_quantiles
-from trueband.methods.builtin.auto.location import RECENT_FEATURES, recent_features
-from trueband.methods.builtin.auto.mixing import EXPERTS_PER_VIEW, VIEWS, mix
-from trueband.methods.builtin.auto.model import BARE, in_view
-from trueband.methods.builtin.auto.periods import CYCLES
-from trueband.methods.builtin.auto.regression import predict, prediction_variance
-from trueband.methods.builtin.auto.scale import OWN_FEATURES, cycle_feature, learned_factor, own_features
+from trueband.methods.builtin.auto.longrun.cycles import (
+    FEATURES_PER_CYCLE,
+    PLAIN,
+    ROOT,
+    cycle_features,
+    row_ahead,
+)
+from trueband.methods.builtin.auto.longrun.feedback import regress_quantiles
+from trueband.methods.builtin.auto.longrun.location import RECENT_FEATURES, recent_features
+from trueband.methods.builtin.auto.longrun.mixing import EXPERTS_PER_VIEW, VIEWS, mix
+from trueband.methods.builtin.auto.longrun.model import BARE, in_view
+from trueband.methods.builtin.auto.longrun.periods import CYCLES
+from trueband.methods.builtin.auto.longrun.regression import predict, prediction_variance
+from trueband.methods.builtin.auto.longrun.scale import (
+    OWN_FEATURES,
+    cycle_feature,
+    learned_factor,
+    own_features,
+)
 from trueband.methods.builtin.auto.smoothing import clip, fourth_power
 from trueband.methods.kernel import SIGN
 from trueband.support.vectors import load, total
 
 # Times the largest recent score. A regression that strays, above all to the fourth power, stops here.
 THRESHOLD_LIMIT = 5.0
+BIAS_DOUBT = 0.7  # In scales: a mean error smaller than this may be chance.
 FAR_OUT = 12.0  # In scales: the length of a vector of features that may hold an outlier.
 
 
@@ -46,6 +58,8 @@ def _predict_locations(model: Record, rows: np.ndarray, ticket: Record, wave: tu
             cycle_features(row, view, location.outcome, features[first:])
             prediction.scale_features[OWN_FEATURES + index] = cycle_feature(row.surprise)
         prediction.locations[view] = predict(location.weights, 0, load(prediction.location_features, view))
+    bias, noise = model.locations[PLAIN].mean_score, BIAS_DOUBT * model.scales[BARE].usual
+    prediction.locations[BARE] = bias * (1 - (noise / bias) ** 2) if abs(bias) > noise else 0.0
 
 
 @part
@@ -90,17 +104,17 @@ def _allow_for_doubt(model: Record, prediction: Record, view: int, ahead: int) -
 
 
 @part
-def side_threshold(model: Record, ticket: Record, side: int) -> float:
+def side_threshold(model: Record, level: Record, ticket: Record, advice: Record, side: int) -> float:
     """Every expert's threshold is its view's location plus its scale times its quantile. Mix them."""
     prediction, sign = ticket.prediction, SIGN[side]
-    thresholds = prediction.advice[side].thresholds
-    regress_quantiles(model, prediction, side)
+    thresholds = advice.sides[side].thresholds
+    regress_quantiles(level, prediction, side)
     for view in range(VIEWS):
         forecast, location = in_view(view, sign * ticket.forecast), sign * prediction.locations[view]
         for expert in range(view * EXPERTS_PER_VIEW, (view + 1) * EXPERTS_PER_VIEW):
-            threshold = location + prediction.widths[expert] * model.quantiles[side, expert]
+            threshold = location + prediction.widths[expert] * level.quantiles[side, expert]
             if view == ROOT:
                 threshold = fourth_power(forecast + threshold) - sign * ticket.forecast
             thresholds[expert] = clip(threshold, THRESHOLD_LIMIT * model.peak)
-    mixture = mix(model.mixers[side], prediction.advice[side], load(prediction.awake, 0))
-    return mixture + model.offsets[side] * prediction.scale
+    mixture = mix(level.mixers[side], advice.sides[side], load(prediction.awake, 0))
+    return mixture + level.offsets[side] * prediction.scale

@@ -5,8 +5,8 @@ the quantile as it now stands, so outcomes that arrive late cannot correct the s
 """
 
 from trueband.compiled import Record, part
-from trueband.methods.builtin.auto.mixing import EXPERTS_PER_VIEW, VIEWS
-from trueband.methods.builtin.auto.regression import move, predict
+from trueband.methods.builtin.auto.longrun.mixing import EXPERTS_PER_VIEW, VIEWS
+from trueband.methods.builtin.auto.longrun.regression import move, predict
 from trueband.methods.kernel import SIGN
 from trueband.support.vectors import load, store
 
@@ -16,26 +16,28 @@ OFFSET_STEP, LEAST_OFFSET = 0.02, -0.5  # In scales.
 
 
 @part
-def regress_quantiles(model: Record, prediction: Record, side: int) -> None:
+def regress_quantiles(level: Record, prediction: Record, side: int) -> None:
     for view in range(VIEWS):
-        quantile = predict(model.scales[view].quantile_weights, side, load(prediction.scale_features, 0))
-        model.quantiles[side, view * EXPERTS_PER_VIEW] = quantile
+        quantile = predict(level.quantile_weights, 2 * view + side, load(prediction.scale_features, 0))
+        level.quantiles[side, view * EXPERTS_PER_VIEW] = quantile
 
 
 @part
-def track_quantiles(model: Record, prediction: Record, side: int, alpha: float, pace: float) -> None:
-    regress_quantiles(model, prediction, side)
-    quantiles = load(model.quantiles, side)
+def track_quantiles(
+    model: Record, level: Record, prediction: Record, side: int, alpha: float, pace: float
+) -> None:
+    regress_quantiles(level, prediction, side)
+    quantiles = load(level.quantiles, side)
     misses = load(prediction.errors, 0) * SIGN[side] > quantiles * load(prediction.widths, 0)
     store(prediction.excess, 0, (misses - alpha) * load(prediction.awake, 0))
     step = pace * max(LEAST_STEP, FIRST_STEP / (model.count + 2) ** STEP_DECAY)
-    store(model.quantiles, side, quantiles + load(prediction.excess, 0) * step)
+    store(level.quantiles, side, quantiles + load(prediction.excess, 0) * step)
     for view in range(VIEWS):
         excess = prediction.excess[view * EXPERTS_PER_VIEW]
-        move(model.scales[view].quantile_weights, side, model.scale_regression, REGRESSION_GAIN * excess)
+        move(level.quantile_weights, 2 * view + side, model.scale_regression, REGRESSION_GAIN * excess)
 
 
 @part
-def track_offset(model: Record, side: int, miss: bool, alpha: float, pace: float) -> None:
+def track_offset(level: Record, side: int, miss: bool, alpha: float, pace: float) -> None:
     """A mean of thresholds that each miss at the right rate need not do so itself."""
-    model.offsets[side] = max(model.offsets[side] + OFFSET_STEP * pace * (miss - alpha), LEAST_OFFSET)
+    level.offsets[side] = max(level.offsets[side] + OFFSET_STEP * pace * (miss - alpha), LEAST_OFFSET)

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from trueband.compiled import Record, fields, part
-from trueband.methods.builtin.auto.cycles import FEATURES_PER_CYCLE
-from trueband.methods.builtin.auto.periods import CYCLES
-from trueband.methods.builtin.auto.regression import (
+from trueband.methods.builtin.auto.longrun.cycles import FEATURES_PER_CYCLE
+from trueband.methods.builtin.auto.longrun.periods import CYCLES
+from trueband.methods.builtin.auto.longrun.regression import (
     move,
     predict,
     regression_fields,

@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from trueband.compiled import Record, part
-from trueband.methods.builtin.auto.cycles import PLAIN, ROOT, fill_row, open_row
-from trueband.methods.builtin.auto.location import fit_location, record_step
-from trueband.methods.builtin.auto.mixing import EXPERTS_PER_VIEW, VIEWS
-from trueband.methods.builtin.auto.model import BARE, in_view
-from trueband.methods.builtin.auto.periods import CYCLES, DETECT_EVERY, correlate, detect
-from trueband.methods.builtin.auto.scale import (
+from trueband.methods.builtin.auto.longrun.cycles import PLAIN, ROOT, fill_row, open_row
+from trueband.methods.builtin.auto.longrun.location import fit_location, record_step
+from trueband.methods.builtin.auto.longrun.mixing import EXPERTS_PER_VIEW, VIEWS
+from trueband.methods.builtin.auto.longrun.model import BARE, in_view
+from trueband.methods.builtin.auto.longrun.periods import CYCLES, DETECT_EVERY, correlate, detect
+from trueband.methods.builtin.auto.longrun.scale import (
     TRUSTED,
     USUAL_RATE,
     fit_scale,
@@ -25,6 +25,8 @@ from trueband.support.vectors import load
 LEVEL_LIMIT = 40.0  # In scales: how far an outcome may stray and still enter the cycles whole.
 SURPRISE_LIMIT = 6.0
 PEAK_DECAY = 0.998
+STUCK_AFTER = 6  # Times the usual length of a run of repeats.
+RUN_RATE = 0.05
 
 
 @part
@@ -97,3 +99,18 @@ def _file_level(
                 fill_row(row, levels, changes, surprise)
     model.level = level
     model.usual_level = smooth(model.usual_level, abs(level), USUAL_RATE, model.count)
+
+
+@part
+def is_stuck(repeats: Record, score: float, outcome: float) -> bool:
+    """Take the next step, and say whether its score or outcome has stood still for far longer than usual.
+
+    A model that kept learning from a stuck sensor would shrink to nothing, and miss for long once it moved.
+    """
+    if score == repeats.score or outcome == repeats.outcome:
+        repeats.run += 1
+    else:
+        repeats.usual_run += RUN_RATE * (repeats.run - repeats.usual_run)
+        repeats.run = 0
+    repeats.score, repeats.outcome = score, outcome
+    return repeats.run >= STUCK_AFTER * (1 + repeats.usual_run)

@@ -1,0 +1,139 @@
+"""Auto's steps on the engine: which sources speak for a row, and the guard around what they say."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from trueband.compiled import part
+from trueband.engine.rule import Extent, Row, Rule, Store
+from trueband.methods.builtin.auto.corrections import measure_series, share_pool
+from trueband.methods.builtin.auto.guard import as_counts, margin
+from trueband.methods.builtin.auto.history import record_error, record_outcome
+from trueband.methods.builtin.auto.longrun import LongRun, learn_outcome, propose
+from trueband.methods.builtin.auto.sources import offer, teach
+from trueband.methods.builtin.auto.state import FEW, State, build
+from trueband.methods.kernel import LOWER, SIGN, UPPER, add_outward
+
+LONG_RUN_FROM = 5  # The outcomes before a long-run model speaks.
+# From this many outcomes on, it speaks alone, since the prior costs ten times as much and adds under 1%.
+LONG_RUN_ALONE = 100
+
+
+class AutoRule(Rule):
+    State, name, has_horizons, longest_round = State, "Auto", True, 32
+
+    def __init__(self, alphas: Sequence[float], sides: int) -> None:
+        self.alphas, self.sides, self.width = alphas, sides, 2 * len(alphas)
+        self.by_horizon = sides == 1  # One side's scores are a series only within a horizon.
+
+    def build(self, extent: Extent) -> dict[str, Store | np.ndarray]:
+        return build(extent, self.alphas, self.sides)
+
+    @staticmethod
+    def record(state: Any, series: int, step: int, y: float) -> None:
+        history = state.series[series].history
+        record_outcome(history, state.outcomes[series], state.table[0].period, step, y)
+        if len(state.pool_of) and history.count & (history.count - 1) == 0:  # At each power of two.
+            measure_series(state.pools[state.pool_of[series]], history.jump, y)
+
+    @staticmethod
+    def issue(state: Any, row: Row, issued: np.ndarray) -> None:
+        table, series, horizon = (
+            state.table[0],
+            state.series[row.series],
+            state.horizons[row.series, row.horizon],
+        )
+        if not series.has_begun:
+            opening = state.openings[row.series]
+            series.has_begun, series.single, series.few = 1, opening.single, opening.few
+        horizon.is_dense |= 0 < horizon.step == row.step
+        place, slot = _long_run_place(state, row)
+        speaks, is_alone, scale = False, False, 0.0
+        if place >= 0:
+            ticket, model = state.tickets[row.series, slot], state.models[row.series, place]
+            ticket.step, ticket.forecast, ticket.waits = row.step - place, row.forecast, True
+            propose(_long_run(state), row.series, place, slot, table.period, row.ahead, table.sides)
+            scale = ticket.prediction.scale if ticket.prediction.made else 0.0
+            # After a gap, a table's row is further ahead than the model has learnt. An array's is not.
+            is_fresh = (
+                ticket.step - model.newest if model.count else row.step - series.history.last_step
+            ) <= row.ahead
+            speaks = model.arrived >= LONG_RUN_FROM and (is_fresh or not table.counts_gaps)
+            knows_all = not table.informed and model.arrived >= max(LONG_RUN_ALONE, series.history.count // 2)
+            is_alone = speaks and (knows_all or not is_fresh)
+        mixed_scale = math.nan if is_alone else offer(state, row, slot, speaks, issued)
+        if math.isnan(mixed_scale):
+            for level in range(len(state.paces)):
+                for side in range(2):
+                    proposed = state.advice[row.series, slot, level].proposed[side] if speaks else math.inf
+                    issued[2 * level + 1 - side] = proposed
+        _guard(state, row, scale if math.isnan(mixed_scale) else mixed_scale, issued)
+        horizon.step = row.step + 1
+
+    @staticmethod
+    def learn(state: Any, row: Row, issued: np.ndarray, y: float) -> None:
+        table, history = state.table[0], state.series[row.series].history
+        state.horizons[row.series, row.horizon].outcomes += 1
+        for level in range(len(state.paces)):
+            misses = state.misses[row.series, row.horizon, level]
+            misses[LOWER] += y < issued[2 * level]
+            misses[UPPER] += y > issued[2 * level + 1]
+        reach = (
+            max(row.step - history.last_step, row.ahead) if table.counts_gaps and history.count else row.ahead
+        )
+        record_error(history, state.outcomes[row.series], table.period, reach, row.forecast, y)
+        place, slot = _long_run_place(state, row)
+        if place >= 0:
+            ticket = state.tickets[row.series, slot]
+            if ticket.waits and ticket.step == row.step - place:
+                ticket.waits = False
+                learn_outcome(_long_run(state), row.series, place, slot, y, row.ahead, table.sides)
+        teach(state, row, slot, y)
+
+    @staticmethod
+    def share(state: Any, pool: int) -> None:
+        share_pool(state.pools[pool], state.pool_sums[pool], state.pool_weights[pool])
+
+
+@part
+def _long_run_place(state: Any, row: Row) -> tuple[int, int]:
+    """The place of the row's long-run model and that of its ticket, or -1 for both."""
+    series, ahead = state.series[row.series], row.ahead
+    if series.single == ahead:
+        return 0, row.step % ahead if ahead > 1 else 0
+    if series.few and ahead <= FEW and state.horizons[row.series, row.horizon].is_dense:
+        return ahead - 1, ahead * (ahead - 1) // 2 + (row.step - ahead + 1) % ahead
+    return -1, -1
+
+
+@part
+def _long_run(state: Any) -> LongRun:
+    return LongRun(
+        state.models, state.rings, state.levels, state.tickets, state.advice, state.plan, state.paces
+    )
+
+
+@part
+def _guard(state: Any, row: Row, scale: float, issued: np.ndarray) -> None:
+    """Turn the thresholds in `issued` into ends that do not cross, each widened by its guard's margin."""
+    table, horizon = state.table[0], state.horizons[row.series, row.horizon]
+    # Where cutoffs lie some steps apart, fewer rows wait for their outcomes.
+    delay = (row.ahead - 1) // max(row.step + 1 - horizon.step, 1) + 1 if table.by_cutoff else row.ahead
+    for level in range(len(state.paces)):
+        lower, upper = issued[2 * level], issued[2 * level + 1]
+        if table.sides == 2 and upper < -lower:
+            lower, upper = (lower - upper) / 2, (upper - lower) / 2
+        issued[2 * level] = -math.inf
+        misses, alpha = state.misses[row.series, row.horizon, level], state.paces[level].alpha
+        for side in range(table.sides):
+            scales = margin(misses[side], alpha, horizon.outcomes, delay)
+            end = SIGN[side] * add_outward(
+                SIGN[side] * row.forecast, (upper if side == UPPER else lower) + scales * scale
+            )
+            if not math.isfinite(end):
+                end = SIGN[side] * math.inf
+            elif table.sides == 2:
+                end = as_counts(end, state.series[row.series].history, row.forecast)
+            issued[2 * level + 1 - side] = end

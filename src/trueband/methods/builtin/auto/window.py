@@ -1,0 +1,249 @@
+"""What the prior measures on a window of recent outcomes: its season, its smoothers and its changes.
+
+A window is a float32 array with the newest value first, so an index is an age. Its values are centred and
+scaled, so float32 loses nothing that matters. `sums` are a window's running sums, starting from 0.
+"""
+
+import math
+
+import numpy as np
+
+from trueband.compiled import Record, fields, part, subroutine, vector_part
+
+LONGEST_DETECTED = 52
+SEASON_MEMORY = 0.88  # The weight of a cycle beside the next newer one.
+
+# Five smoothers of the level alone, then three with a damped trend.
+LEVEL_RATES = np.array([0.02, 0.08, 0.2, 0.5, 1.0, 0.2, 0.55, 1.0], np.float32)
+TREND_RATES = np.array([0.0, 0.0, 0.0, 0.0, 0.0, 0.02, 0.1, 0.45], np.float32)
+SMOOTHERS = len(LEVEL_RATES)
+DAMPING = 0.94
+SMOOTHED_STEPS = 200
+
+SMOOTHER_BANK = fields(
+    levels=(np.float32, SMOOTHERS),
+    trends=(np.float32, SMOOTHERS),
+    errors=(np.float32, SMOOTHERS),  # The fading mean size of each one's one-step error.
+    level=float,  # This and the trend are blended, by those errors.
+    trend=float,
+    error=float,
+)
+
+
+@vector_part
+def fading(age: int, rate: np.float32) -> np.float32:
+    """A weight that falls with age. Unlike an exponential one, it does not depend on the one before."""
+    root = np.float32(1) + np.float32(np.int32(age)) * rate
+    return np.float32(1) / (root * root)
+
+
+@vector_part
+def _changes(window: np.ndarray, lag: int, reach: float) -> tuple[float, float]:
+    earlier, rate = window[lag:], np.float32(1 / reach)
+    weights, signed, size = np.float32(1e-9), np.float32(0), np.float32(0)
+    for age in range(min(len(earlier), int(6 * reach))):
+        weight, change = fading(age, rate), window[age] - earlier[age]
+        weights += weight
+        signed += weight * change
+        size += weight * abs(change)
+    return np.float64(signed / weights), np.float64(size / weights)
+
+
+@subroutine
+def changes(window: np.ndarray, lag: int, reach: float) -> tuple[float, float]:
+    """The mean change over `lag` steps, and its mean size. Weights fall to a quarter at the age `reach`."""
+    return _changes(window, lag, reach)
+
+
+@vector_part
+def change_shape(window: np.ndarray, drift: float) -> tuple[float, float, float, float, float, float]:
+    """Of the one-step changes less the drift: four sizes, ever more swayed by outliers, the skew, and the
+    correlation of each with the next."""
+    earlier, earliest = window[1:], window[2:]
+    roots = sizes = squares = fourths = skews = products = np.float32(0)
+    count = min(len(earliest), SMOOTHED_STEPS)
+    for age in range(count):
+        change = window[age] - earlier[age] - np.float32(drift)
+        roots += np.sqrt(abs(change))
+        sizes += abs(change)
+        squares += change * change
+        fourths += (change * change) * (change * change)
+        skews += change * abs(change)
+        products += change * (earlier[age] - earliest[age] - np.float32(drift))
+    share, spread = 1 / max(count, 1), squares + 1e-9
+    return (  # type: ignore[return-value]
+        (roots * share) ** 2,
+        sizes * share,
+        math.sqrt(squares * share),
+        math.sqrt(math.sqrt(fourths * share)),
+        skews / spread,
+        products / spread,
+    )
+
+
+@vector_part
+def moments(window: np.ndarray) -> tuple[float, float, float]:
+    """The mean, the mean distance from it, and a skew between -1 and 1."""
+    total = sizes = squares = skews = np.float32(0)
+    for age in range(len(window)):
+        total += window[age]
+    mean = total / np.float32(len(window))
+    for age in range(len(window)):
+        distance = window[age] - mean
+        sizes += abs(distance)
+        squares += distance * distance
+        skews += distance * abs(distance)
+    return np.float64(mean), sizes / len(window), skews / (squares + 1e-9)  # type: ignore[return-value]
+
+
+@vector_part
+def robust_level(window: np.ndarray, start: float, spread: float) -> float:
+    """A fading mean that, like a median, gives little weight to values over a `spread` away."""
+    level, near = np.float32(start), np.float32(spread + 1e-6)
+    for _ in range(4):
+        weights = total = np.float32(0)
+        for age in range(min(len(window), 48)):
+            weight = fading(age, np.float32(1 / 12)) / (near + abs(window[age] - level))
+            weights += weight
+            total += weight * window[age]
+        level = total / weights
+    return np.float64(level)
+
+
+@vector_part
+def _misses(sums: np.ndarray, lag: int, width: int, basis: int, drift: float) -> float:
+    target_ends, starts, ends = sums[width:], sums[lag:], sums[lag + basis :]
+    per_width, per_basis = np.float32(1 / width), np.float32(1 / basis)
+    shift, rate = np.float32(drift * (lag + (basis - width) / 2)), np.float32(1 / (24 + 2 * lag))
+    weights, size = np.float32(1e-9), np.float32(0)
+    for age in range(min(len(ends), 96 + 2 * lag, 320)):
+        target = (target_ends[age] - sums[age]) * per_width
+        weight = fading(age, rate)
+        weights += weight
+        size += weight * abs(target - (ends[age] - starts[age]) * per_basis - shift)
+    return np.float64(size / weights)
+
+
+@subroutine
+def misses(sums: np.ndarray, lag: int, width: int, basis: int, drift: float) -> float:
+    """How far the mean of `basis` values, plus the drift, has missed the mean of the `width` values that
+    end `lag` steps later. The basis is shortened where the window is short."""
+    return _misses(sums, lag, width, max(1, min(basis, (len(sums) - lag) // 2)), drift)
+
+
+@part
+def accumulate(window: np.ndarray) -> None:
+    """Turn all but the last entry into running sums, which fill the array."""
+    total = 0.0
+    for age in range(len(window)):
+        value = window[age]
+        window[age] = total
+        total += value
+
+
+@part
+def repeated(sums: np.ndarray, cycle: int, back: int, horizon: int, total: bool) -> float:
+    """The value at `horizon` if the cycle that ended `back` steps ago repeated, or the mean up to there."""
+    end = back + cycle
+    cycles, rest = divmod(np.uint32(horizon - 1), np.uint32(cycle))
+    age = end - 1 - np.int64(rest)
+    if total:
+        return (cycles * np.float64(sums[end] - sums[back]) + sums[end] - sums[age]) / horizon
+    return np.float64(sums[age + 1] - sums[age])
+
+
+@vector_part
+def detect_season(window: np.ndarray, steps: np.ndarray) -> int:
+    """The lag at which changes repeat best, or 1 if chance explains it. `steps` is overwritten."""
+    count, earlier = len(window) - 1, window[1:]
+    squares = np.float32(1e-9)
+    for age in range(count):
+        steps[age] = min(max(window[age] - earlier[age], np.float32(-3)), np.float32(3))
+        squares += steps[age] * steps[age]
+    season, best, before, lowest = 1, 0.2, 1.0, 1.0
+    for lag in range(1, min(LONGEST_DETECTED, count // 2) + 1):
+        lagged, products = steps[lag:], np.float32(0)
+        for age in range(count - lag):
+            products += steps[age] * lagged[age]
+        correlation = np.float64(products / squares)
+        lowest = min(lowest, before)
+        # A multiple of the season must be clearly better. A smooth series correlates at every short lag.
+        margin = 0.1 if season > 1 and lag % season == 0 else 0.0
+        if lowest < 0 and correlation > max(best + margin, 3.2 / math.sqrt(count + 16)):
+            season, best = lag, correlation
+        before = correlation
+    return season
+
+
+@subroutine
+def remove_season(
+    window: np.ndarray, adjusted: np.ndarray, effects: np.ndarray, floor: float
+) -> tuple[float, float]:
+    """A classical decomposition with fading weights. Effects grow with the level above `floor`, and are
+    shrunk as far as noise explains them. Returns the share kept, and the level that they are for."""
+    count, season = len(window), len(effects)
+    slope = changes(window, season, 2.0 * season)[0] / season
+    half, running = season // 2, 0.0
+    for age in range(season):
+        running += window[age]
+    for age in range(count):  # The moving mean, carried on along the slope at both ends.
+        start = min(max(age - half, 0), count - season)
+        if 0 < age - half <= count - season:
+            running += window[start + season - 1] - window[start - 1]
+        adjusted[age] = running * (1 / season) + slope * (start + (season - 1) / 2 - age)
+    level = np.float64(adjusted[half])
+    signal = noise = freedom = overlap = 0.0
+    for phase in range(season):
+        weight, weights, products, squares, spread, doubled = 1.0, 0.0, 0.0, 0.0, 0.0, 0.0
+        for age in range(phase, count, season):
+            gain, rest = season_gain(adjusted[age], level, floor), window[age] - adjusted[age]
+            adjusted[age] = gain
+            weights += weight
+            doubled += weight * weight
+            products += weight * gain * rest
+            squares += weight * gain * gain
+            spread += weight * rest * rest
+            weight *= SEASON_MEMORY
+        effects[phase] = products / squares
+        signal += (products / squares) ** 2
+        noise += spread - products * products / squares
+        freedom += weights - doubled / weights
+        overlap += doubled / (weights * squares)
+    kept = max(0.0, 1 - overlap * noise / (freedom * signal + 1e-12)) * freedom / (freedom + 0.5)
+    for phase in range(season):
+        effects[phase] *= kept
+        for age in range(phase, count, season):
+            adjusted[age] = window[age] - effects[phase] * adjusted[age]
+    return kept, level
+
+
+@part
+def season_gain(level: float, usual: float, floor: float) -> float:
+    """How much larger the season's effects are at `level` than at the `usual` one."""
+    return min(max((level - floor) * (1 / max(usual - floor, 1e-6)), 0.05), 8.0)
+
+
+@subroutine
+def run_smoothers(bank: Record, window: np.ndarray) -> None:
+    count = min(len(window), SMOOTHED_STEPS)
+    for index in range(SMOOTHERS):
+        bank.levels[index], bank.trends[index], bank.errors[index] = window[count - 1], 0.0, 0.0
+    for seen in range(1, count):
+        value = window[count - 1 - seen]
+        least_rate, error_rate = np.float32(1 / (seen + 1)), np.float32(max(1 / seen, 0.03))
+        for index in range(SMOOTHERS):
+            expected = bank.levels[index] + bank.trends[index]
+            error = value - expected
+            bank.levels[index] = expected + max(LEVEL_RATES[index], least_rate) * error
+            bank.trends[index] = np.float32(DAMPING) * (bank.trends[index] + TREND_RATES[index] * error)
+            bank.errors[index] += error_rate * (abs(error) - bank.errors[index])
+    least = np.inf
+    for index in range(SMOOTHERS):
+        least = min(least, bank.errors[index] + 1e-4)
+    weights = level = trend = 0.0
+    for index in range(SMOOTHERS):
+        weight = (least / (bank.errors[index] + 1e-4)) ** (0.5 * min(count, 40))
+        weights += weight
+        level += weight * bank.levels[index]
+        trend += weight * bank.trends[index]
+    bank.level, bank.trend, bank.error = level / weights, trend / weights, least

@@ -84,7 +84,7 @@ def _doctor_visits() -> Examples:
 
 
 def _scores(name: str, examples: Examples) -> Iterator[Figure]:
-    scores = {algorithm: np.zeros(len(LEVELS)) for algorithm in ALGORITHMS}
+    scores = {algorithm: np.zeros(len(LEVELS)) for algorithm in ("blend", "temperature", "empirical")}
     for seed in range(3):
         outputs = Outputs(*train(examples, seed, bins=50, hidden=[64, 64], epochs=30))
         for algorithm in scores:
@@ -98,11 +98,26 @@ def _scores(name: str, examples: Examples) -> Iterator[Figure]:
         )
 
 
+def _two_modes() -> Iterator[Figure]:
+    """The shortest set that holds 90% of these labels is 3.29 wide."""
+    random = np.random.default_rng(0)
+    x = random.uniform(-1, 1, (8000, 2))
+    examples = Examples(x, random.normal(x[:, 0] + random.choice([-5, 5], len(x)), 0.5))
+    outputs = Outputs(*train(examples, 0, bins=50, hidden=[64, 64], epochs=30))
+    for name in ("blend", "density"):
+        rows = [run_trial(outputs, name, [0.9], None, split)[0] for split in range(5)]
+        width, coverage = (np.mean([row[key] for row in rows]) for key in ("mean_width", "coverage"))
+        yield Figure(
+            f"`{name}`, two modes, 90%", float(width), "wide", f"covers {coverage:.3f}; 3.29 is enough"
+        )
+
+
 def measure() -> Iterator[Figure]:
     for rows, bins in [(1000, 20), (10_000, 100), (100_000, 100)]:
         yield from _speed(rows, bins)
     yield _start()
     yield from _few_rows()
+    yield from _two_modes()
     yield from _scores("`skewed`", BUILT_IN["skewed"]())
     yield from _scores("doctor visits", _doctor_visits())
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import minimize
 from scipy.stats import expon
 
-from trueband.binned import ALGORITHMS, BinnedCalibrator, prepare_bins_and_centers
+from trueband.binned import BinnedCalibrator, prepare_bins_and_centers
 from trueband.binned.bins import Bins
 from trueband.binned.logits import Logits
 from trueband.binned.softmax import Softmax
@@ -13,7 +13,7 @@ from trueband.metrics import pinball_loss
 
 def gains(logits, labels, edges, centers, validation_rows, splits):
     """How much lower blend's mean score is than the better published algorithm's, at 66, 80 and 90%."""
-    random, scores = np.random.default_rng(0), dict.fromkeys(ALGORITHMS, 0)
+    random, scores = np.random.default_rng(0), dict.fromkeys(["blend", "temperature", "empirical"], 0)
     support = labels.min(), labels.max()
     for _ in range(splits):
         validation, test = np.split(random.permutation(len(labels)), [validation_rows])

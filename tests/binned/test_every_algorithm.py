@@ -8,14 +8,15 @@ from trueband.metrics import covered
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "rows", "splits"), [("empirical", 20, 1000), ("blend", 20, 1000), ("blend", 200, 100)]
+    ("algorithm", "rows", "splits"),
+    [("empirical", 20, 1000), ("blend", 20, 1000), ("blend", 200, 100), ("density", 100, 100)],
 )
 def test_mean_coverage_over_random_splits_is_the_level(network, algorithm, rows, splits):
     net, random, coverages = network(rows + 200), np.random.default_rng(1), []
     for _ in range(splits):
         validation, test = np.split(random.permutation(rows + 200), [rows])
-        ends = net.fit(algorithm, rows=validation).predict(net.logits[test])
-        coverages.append(covered(net.labels[test], *ends).mean())
+        ends = net.fit(algorithm, rows=validation).predict_sets(net.logits[test])
+        coverages.append(covered(net.labels[test, None], *ends).any(axis=1).mean())
     error = 3 * np.std(coverages) / np.sqrt(splits)
     assert 0.9 - error <= np.mean(coverages) <= 0.91 + error
 
@@ -78,7 +79,7 @@ def test_a_support_closes_the_open_ends_that_assess_reports(network, algorithm):
     open_ended = net.fit(algorithm, 0.98)
     share = np.isinf(open_ended.predict(net.logits)).any(axis=0).mean()
     assert open_ended.assess(net.logits, net.labels)[0]["infinite_share"] == share
-    assert (share > 0) == (algorithm != "blend")
+    assert (share > 0) == (algorithm in ("temperature", "empirical"))
 
 
 @pytest.mark.filterwarnings("ignore::trueband.binned.LevelWarning")

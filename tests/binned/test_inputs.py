@@ -102,7 +102,7 @@ def test_a_bad_number_is_refused_with_its_place(given, key, cells, value, messag
         ({"validation_logits": [], "validation_real_labels": []}, "is empty"),
         ({"validation_real_labels": np.zeros(39)}, "has 40 rows, but validation_real_labels has 39"),
         ({"validation_real_labels": np.zeros((40, 2))}, "one column"),
-        ({"test_logits": np.zeros(20)}, r"must be \(rows, 20\)"),
+        ({"test_logits": np.zeros(21)}, r"must be \(rows, 20\)"),
         ({"test_logits": [[1, 2], [3]]}, "test_logits must be an array"),
         ({"test_logits": np.zeros((1, 20), complex)}, "real numbers"),
         ({"centers": [0.5]}, "centers needs 20"),
@@ -187,3 +187,29 @@ def test_probabilities_with_a_stray_row_are_refused(given):
     given["test_logits"][7] = 0
     with pytest.raises(InputError, match="test_logits looks like probabilities, but row 7 sums to 0"):
         get_calibrated_pis(**given)
+
+
+@pytest.mark.parametrize(
+    ("paper", "own"), [("Temperature Scaling", "temperature"), ("empirical calibration", "empirical")]
+)
+def test_the_papers_names_are_accepted(given, paper, own):
+    np.testing.assert_array_equal(
+        *(get_calibrated_pis(**given | {"algorithm": name}) for name in (paper, own))
+    )
+
+
+@pytest.mark.parametrize("level", [0.8, [0.5, 0.8]])
+def test_one_row_as_a_flat_array_gives_ends_with_no_axis_of_rows(network, algorithm, level):
+    net = network()
+    calibrator = net.fit(algorithm, level)
+    for predict in (calibrator.predict, lambda rows: fixed_intervals(rows, net.edges, net.centers, level)):
+        np.testing.assert_allclose(predict(net.logits[3]), np.array(predict(net.logits))[..., 3], strict=True)
+    assert calibrator.predict_sets(net.logits[3])[0].shape[:-1] == np.shape(level)
+
+
+def test_bfloat16_tensors_that_track_gradients_give_what_their_values_give(given):
+    torch = pytest.importorskip("torch")
+    keys = "validation_logits", "validation_real_labels", "test_logits"
+    tensors = {key: torch.tensor(given[key], dtype=torch.bfloat16, requires_grad=True) for key in keys}
+    lists = {key: tensor.tolist() for key, tensor in tensors.items()}
+    np.testing.assert_array_equal(get_calibrated_pis(**given | tensors), get_calibrated_pis(**given | lists))

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from scipy.special import softmax
 
-from trueband.binned import ALGORITHMS, get_calibrated_pis
+from trueband.binned import get_calibrated_pis
 from trueband.harness.results import read_result
 
 SMALL = {"bins": 12, "hidden": 16, "epochs": 25}
@@ -40,13 +41,36 @@ def test_a_trial_equals_the_library_on_the_same_split(run, saved):
     trials = trials.sort_index()
     validation, test = np.split(np.random.default_rng(1).permutation(600), 2)
     logits, y, edges, centers = saved
-    for algorithm in ALGORITHMS:
+    for algorithm in ("temperature", "empirical", "blend"):
         ends = get_calibrated_pis(
             algorithm, 0.5, logits[validation], y[validation], logits[test], edges, centers
         )
         assert trials.coverage[algorithm, 0.5, 1] == np.mean((ends[0] <= y[test]) & (y[test] <= ends[1]))
     assert summary().coverage["blend", 0.9] == pytest.approx(trials.coverage["blend", 0.9].mean())
     assert summary().coverage["uncalibrated", 0.9] < 0.85
+
+
+def test_cqr_on_logits_equals_a_plain_calculation_and_every_algorithm_is_drawn(run, cli, saved):
+    assert run("net.npz", algorithms=["cqr", "density", "Temperature Scaling"], seeds=1).code == 0
+    validation, test = np.split(np.random.default_rng(0).permutation(600), 2)
+    sums = np.pad(softmax(saved.logits, axis=1).cumsum(axis=1), ((0, 0), (1, 0)))
+    lower, upper = np.transpose([np.interp([0.05, 0.95], row, np.linspace(0, 1, 21)) for row in sums])
+    scores = np.maximum(lower - saved.labels, saved.labels - upper)
+    assert summary().coverage["cqr", 0.9] == pytest.approx(
+        np.mean(scores[test] <= np.sort(scores[validation])[270])
+    )
+    assert set(summary().index.unique("algorithm")) == {"cqr", "density", "temperature"}
+    assert cli("plot", "--format", "svg", "--jobs", 1).code == 0
+
+
+def test_cqr_on_a_table_learns_from_its_inputs(run):
+    random = np.random.default_rng(0)
+    x = random.uniform(0, 10, 2000)
+    pd.DataFrame({"x": x, "blank": np.nan, "y": random.normal(x)}).to_csv("t.csv", index=False)
+    finished = run("t.csv", algorithms="cqr", levels=0.9, seeds=1, network={"epochs": 1})
+    assert finished.code == 0, finished.err
+    assert summary().coverage["cqr", 0.9] == pytest.approx(0.9, abs=0.04)
+    assert summary().mean_width["cqr", 0.9] == pytest.approx(2 * 1.645, rel=0.2)
 
 
 def test_a_rerun_is_cached_until_the_data_or_a_level_changes(run, saved):
@@ -151,5 +175,5 @@ def test_a_bad_config_is_refused_with_its_cause(run, dataset, keys, message):
 
 def test_the_shipped_config_runs_with_no_files_at_hand(run, root):
     keys = yaml.safe_load((root / "configs" / "binned.yaml").read_text())
-    assert run(**keys | {"seeds": 1, "network": SMALL | {"epochs": 2}}).code == 0
-    assert len(summary()) == 2 * 4 * len(keys["levels"])
+    assert run(**keys | {"seeds": 1, "levels": 0.8, "network": SMALL | {"epochs": 2}}).code == 0
+    assert len(summary()) == 2 * len(keys["algorithms"])

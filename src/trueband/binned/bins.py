@@ -16,7 +16,22 @@ Support = tuple[float | None, float | None]
 
 
 def prepare_bins_and_centers(minval: float, maxval: float, nclasses: int) -> tuple[np.ndarray, np.ndarray]:
-    """The edges and centres of `nclasses` even bins from `minval` to `maxval`. Outer edges are infinite."""
+    """The edges and centres of `nclasses` even bins from `minval` to `maxval`. Outer edges are infinite.
+
+    These are the bins of Keren, Cummins and Schuller 2018, "Calibrated Prediction Intervals for Neural
+    Network Regressors".
+
+    Parameters:
+        minval: The least training label.
+        maxval: The greatest training label.
+        nclasses: The number of bins, 2 or more.
+
+    Example:
+        >>> from trueband.binned import prepare_bins_and_centers
+        >>> bins, centers = prepare_bins_and_centers(0, 6, 3)
+        >>> bins.tolist(), centers.tolist()
+        ([-inf, 2.0, 4.0, inf], [1.0, 3.0, 5.0])
+    """
     if not isinstance(nclasses, Integral) or nclasses < 2:
         raise InputError(f"nclasses is {nclasses!r}, but must be a whole number of at least 2.")
     low, high = as_finite([minval, maxval], "(minval, maxval)")
@@ -29,7 +44,20 @@ def prepare_bins_and_centers(minval: float, maxval: float, nclasses: int) -> tup
 
 
 def create_class_labels(real_labels: ArrayLike, bins: ArrayLike) -> np.ndarray:
-    """The bin of each label, counted from 0. A label on an edge belongs to the upper bin."""
+    """The bin of each label, counted from 0. A label on an edge belongs to the upper bin.
+
+    Train a classifier on these, as in Keren, Cummins and Schuller 2018, "Calibrated Prediction Intervals for
+    Neural Network Regressors".
+
+    Parameters:
+        real_labels: Finite numbers between the outer edges.
+        bins: The rising edges, one more than there are bins.
+
+    Example:
+        >>> from trueband.binned import create_class_labels
+        >>> create_class_labels([0.5, 2, 5.9], [0, 2, 4, 6]).tolist()
+        [0, 1, 2]
+    """
     edges = _as_edges(bins)
     return _bin_of(_as_labels(real_labels, "real_labels", edges[0], edges[-1]), edges)
 

@@ -2,32 +2,69 @@
 
 import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from numbers import Real
-from typing import Self
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from trueband.binned.bins import Bins, Support
 from trueband.binned.blend import calibrate_blend
-from trueband.binned.choice import Choice, LevelWarning, apply_rules
-from trueband.binned.inputs import as_levels
-from trueband.binned.logits import Logits
-from trueband.binned.windows import Window, calibrate_mass, calibrate_temperature
-from trueband.metrics import conformal_rank, covered, interval_score, widths
-from trueband.support.errors import InputError, unknown
+from trueband.binned.choice import Choice, IntervalRule, LevelWarning, apply_rules
+from trueband.binned.density import calibrate_density
+from trueband.binned.inputs import Group, as_levels, rows_by_group
+from trueband.binned.logits import Logits, Rows
+from trueband.binned.sets import apply_as_sets, set_metrics
+from trueband.binned.windows import Window, calibrate_mass, calibrate_temperature, whole_support_choice
+from trueband.metrics import conformal_rank
+from trueband.support.errors import InputError, spelled
 
-# Each is given only the levels that its rows can bound.
+# The algorithms by name. Each is given only the levels that its rows can bound.
 ALGORITHMS: dict[str, Callable[[Logits, np.ndarray, Bins, Sequence[float]], list[Choice]]] = {
     "temperature": calibrate_temperature,
     "empirical": calibrate_mass,
     "blend": calibrate_blend,
+    "density": calibrate_density,
 }
+_PAPER_NAMES = {"Temperature Scaling": "temperature", "Empirical Calibration": "empirical"}
+
+
+def algorithm_name(given: object, names: Iterable[str] = ALGORITHMS) -> str:
+    """The one of `names` that is meant, in any case or under the name that its paper uses."""
+    found = spelled("algorithm", given, [*names, *_PAPER_NAMES])
+    return _PAPER_NAMES.get(found, found)
 
 
 class BinnedCalibrator:
-    """Intervals at one `level` or at a list of them. After `fit`, `choices` has a `Choice` for each."""
+    """Calibrated intervals from a softmax over bins. After `fit`, `choices` says what was chosen.
+
+    "temperature" and "empirical" are from Keren, Cummins and Schuller 2018, "Calibrated Prediction Intervals
+    for Neural Network Regressors". "blend" builds on Romano, Patterson and Candès 2019, "Conformalized
+    Quantile Regression". "density" is from Izbicki, Shimizu and Stern 2022, "CD-split and HPD-split".
+
+    Parameters:
+        bins: The rising edges, one more than there are bins.
+        centers: One point inside each bin.
+        level: The wanted coverage, such as 0.9, or a list of them.
+        algorithm: "blend", "empirical", "temperature", or "density" for sets of several pieces. "Temperature
+            Scaling" and "Empirical Calibration" are accepted too.
+        support: The least and greatest possible label. None leaves a side open. By default, the outer edges.
+
+    Example:
+        >>> import numpy as np
+        >>> from trueband.binned import BinnedCalibrator, prepare_bins_and_centers
+        >>> bins, centers = prepare_bins_and_centers(-5, 5, 40)
+        >>> random = np.random.default_rng(0)
+        >>> means = random.uniform(-1, 1, 4000)
+        >>> logits, labels = -((centers - means[:, None]) ** 2), random.normal(means)
+        >>> calibrator = BinnedCalibrator(bins, centers, level=0.9).fit(logits[:2000], labels[:2000])
+        >>> lower, upper = calibrator.predict(logits[2000:])
+        >>> print(np.mean((lower <= labels[2000:]) & (labels[2000:] <= upper)).round(1))
+        0.9
+    """
 
     def __init__(
         self,
@@ -38,34 +75,80 @@ class BinnedCalibrator:
         *,
         support: Support | None = None,
     ) -> None:
-        if not isinstance(algorithm, str) or algorithm not in ALGORITHMS:
-            raise unknown("algorithm", algorithm, ALGORITHMS)
-        self.algorithm, self.level = algorithm, as_levels(level, "level")
+        self.algorithm, self.level = algorithm_name(algorithm), as_levels(level, "level")
         self._bins = Bins.checked(bins, centers, support)
         self.choices: list[Choice] = []
 
-    def fit(self, logits: ArrayLike, labels: ArrayLike) -> Self:
-        """Calibrate on rows that the network was not trained on. None of them is kept."""
-        return self._fit(*self._labelled(logits, labels, "logits", "labels"))
+    def fit(self, logits: ArrayLike, labels: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
+        """Calibrate on rows that the network was not trained on. None of them is kept.
 
-    def predict(self, logits: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        """The lower and upper ends: each (rows,) for one level, or (levels, rows) for a list."""
-        return self._predict(Logits.checked(logits, len(self._bins), "logits"))
+        Parameters:
+            logits: Logits or probabilities, (rows, bins).
+            labels: The true value of each row.
+            groups: Text or a number for each row. Each group is then calibrated on its own rows.
+        """
+        return self._fit(*self._labelled(logits, labels, "logits", "labels"), groups)
 
-    def assess(self, logits: ArrayLike, labels: ArrayLike) -> list[dict[str, float]]:
-        """How each level's intervals do on labelled rows."""
+    def predict(self, logits: ArrayLike, *, groups: ArrayLike | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The lower and upper ends: each (rows,) for one level, or (levels, rows) for a list.
+
+        Parameters:
+            logits: Logits or probabilities, (rows, bins). One row as a flat array gives no axis of rows.
+            groups: The group of each row, or one for all. It is needed if `fit` had groups.
+        """
+        return self._predict(Logits.checked(logits, len(self._bins), "logits"), groups)
+
+    def predict_sets(
+        self, logits: ArrayLike, *, groups: ArrayLike | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `predict`, with a last axis of pieces in rising order. NaN fills the places that a row leaves.
+
+        Only "density" gives more than one piece.
+        """
+        rows = Logits.checked(logits, len(self._bins), "logits")
+        sets = self._sets(rows, groups)
+        lower, upper = sets.reshape(2, *self.level.shape, *rows.row_shape, sets.shape[-1])
+        return lower, upper
+
+    def assess(
+        self, logits: ArrayLike, labels: ArrayLike, *, groups: ArrayLike | None = None
+    ) -> list[dict[str, Any]]:
+        """How each level's intervals or sets do on labelled rows. The parameters are those of `fit`.
+
+        With `groups`, there is a result for each group and level, whether or not `fit` had groups.
+        """
         rows, y = self._labelled(logits, labels, "logits", "labels")
-        lowers, uppers = np.atleast_2d(*self._predict(rows))
+        lowers, uppers = self._sets(rows, None if None in self._rules() else groups)
         return [
-            {
-                "level": choice.level,
-                "coverage": float(covered(y, lower, upper).mean()),
-                "infinite_share": float(np.isinf(widths(lower, upper)).mean()),
-                "mean_width": float(widths(lower, upper).mean()),
-                "interval_score": float(interval_score(y, lower, upper, 1 - choice.level).mean()),
-            }
-            for choice, lower, upper in zip(self.choices, lowers, uppers, strict=True)
+            ({} if group is None else {"group": group}) | _summary(y[own], lower[own], upper[own], level)
+            for group, own in _parts(groups, len(y))
+            for level, lower, upper in zip(self.level.ravel().tolist(), lowers, uppers, strict=True)
         ]
+
+    def save(self, path: str | Path) -> None:
+        """Write the fitted calibrator to `path`, as an .npz file with no pickle and no validation rows."""
+        # Imported here and in `load`, because the file libraries would slow every import of this package.
+        from trueband.binned.saving import write_calibrator
+
+        self._check_fitted()
+        settings = {
+            "bins": self._bins.edges,
+            "centers": self._bins.centers,
+            "level": self.level,
+            "algorithm": self.algorithm,
+            "support": (self._bins.low, self._bins.high),
+        }
+        write_calibrator(Path(path), settings, self.choices)
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """The calibrator that `save` wrote to `path`, in this release or an earlier one."""
+        from trueband.binned.saving import read_calibrator
+
+        settings, choices = read_calibrator(Path(path))
+        calibrator = cls(**settings)
+        calibrator.choices = choices
+        return calibrator
 
     def _labelled(
         self, logits: ArrayLike, labels: ArrayLike, logits_name: str, labels_name: str
@@ -80,21 +163,58 @@ class BinnedCalibrator:
             raise InputError(f"{logits_name} has {len(rows):,} rows, but {labels_name} has {len(y):,}.")
         return rows, y
 
-    def _fit(self, logits: Logits, labels: np.ndarray) -> Self:
-        levels, rows = self.level.ravel().tolist(), len(labels)
-        bounded = [level for level in levels if conformal_rank(rows, level) <= rows]
-        found = ALGORITHMS[self.algorithm](logits, labels, self._bins, bounded)
-        by_level = {choice.level: choice for choice in found}
-        self.choices = [by_level.get(level) or _unbounded(level, rows) for level in levels]
+    def _fit(self, logits: Logits, labels: np.ndarray, groups: ArrayLike | None = None) -> Self:
+        self.choices = [
+            _in_group(choice, group)
+            for group, rows in _parts(groups, len(labels))
+            for choice in self._choose(logits[rows], labels[rows])
+        ]
         for note in filter(None, (choice.note for choice in self.choices)):
             warnings.warn(note, LevelWarning, stacklevel=3)
         return self
 
-    def _predict(self, logits: Logits) -> tuple[np.ndarray, np.ndarray]:
+    def _choose(self, logits: Logits, labels: np.ndarray) -> list[Choice]:
+        levels, rows = self.level.ravel().tolist(), len(labels)
+        bounded = [level for level in levels if conformal_rank(rows, level) <= rows]
+        found = ALGORITHMS[self.algorithm](logits, labels, self._bins, bounded)
+        by_level = {choice.level: choice for choice in found}
+        return [by_level.get(level) or _unbounded(level, rows) for level in levels]
+
+    def _predict(self, logits: Logits, groups: ArrayLike | None = None) -> tuple[np.ndarray, np.ndarray]:
+        lower, upper = self._ends(logits, groups).reshape(2, *self.level.shape, *logits.row_shape)
+        return lower, upper
+
+    def _ends(self, logits: Logits, groups: ArrayLike | None) -> np.ndarray:
+        ends = np.empty((2, self.level.size, len(logits)))
+        for rows, rules in self._served(groups, len(logits)):
+            ends[..., rows] = apply_rules(rules, self.level, logits[rows], self._bins)
+        return ends
+
+    def _sets(self, logits: Logits, groups: ArrayLike | None) -> np.ndarray:
+        if self.algorithm != "density":
+            return self._ends(logits, groups)[..., None]
+        return apply_as_sets(self._served(groups, len(logits)), self.level.size, logits, self._bins)
+
+    def _served(self, groups: ArrayLike | None, rows: int) -> list[tuple[Rows, list[IntervalRule]]]:
+        """The rows of each group, with that group's rule for each level."""
+        rules, parts = self._rules(), _parts(groups, rows)
+        if (groups is None) != (None in rules):
+            raise InputError("Give `groups` both when you fit and when you predict, or at neither.")
+        for group in (group for group, _ in parts if group not in rules):
+            known = ", ".join(map(repr, list(rules)[:30]))
+            raise InputError(f"The group {group!r} had no validation rows. Groups that had some: {known}.")
+        return [(own, rules[group]) for group, own in parts]
+
+    def _rules(self) -> dict[Group | None, list[IntervalRule]]:
+        self._check_fitted()
+        rules: dict[Group | None, list[IntervalRule]] = {}
+        for choice in self.choices:
+            rules.setdefault(choice.group, []).append(choice.rule)
+        return rules
+
+    def _check_fitted(self) -> None:
         if not self.choices:
             raise InputError("This calibrator has not been fitted. Call fit(logits, labels) first.")
-        lower, upper = apply_rules([choice.rule for choice in self.choices], self.level, logits, self._bins)
-        return lower, upper
 
 
 def get_calibrated_pis(
@@ -110,7 +230,25 @@ def get_calibrated_pis(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The lower and upper ends for the test rows, calibrated on the validation rows.
 
-    `algorithm` is "blend", "empirical" or "temperature". `bins` holds the edges.
+    This is the call of Keren, Cummins and Schuller 2018, "Calibrated Prediction Intervals for Neural Network
+    Regressors". `BinnedCalibrator` does the same in two steps, and also has groups, sets and saving.
+
+    Parameters:
+        algorithm: As for `BinnedCalibrator`.
+        confidence_level: The wanted coverage, such as 0.9, or a list of them.
+        validation_logits: Logits or probabilities, (rows, bins), of rows the network was not trained on.
+        validation_real_labels: The true value of each of those rows.
+        test_logits: Logits or probabilities of the rows that need intervals.
+        bins: The rising edges, one more than there are bins.
+        centers: One point inside each bin.
+        support: The least and greatest possible label. None leaves a side open. By default, the outer edges.
+
+    Example:
+        >>> from trueband.binned import get_calibrated_pis
+        >>> logits, labels = [[0, 3, 0]] * 20, [1.4] * 19 + [2.2]
+        >>> bins, centers = [0, 1, 2, 3], [0.5, 1.5, 2.5]
+        >>> get_calibrated_pis("empirical", 0.8, logits, labels, [[0, 3, 0], [0, 0, 5]], bins, centers)
+        (array([1., 2.]), array([2., 3.]))
     """
     level = as_levels(confidence_level, "confidence_level")
     calibrator = BinnedCalibrator(bins, centers, level, algorithm, support=support)
@@ -129,18 +267,56 @@ def fixed_intervals(
     *,
     support: Support | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Uncalibrated ends: the narrowest windows that hold `level` of the softmax's own mass."""
+    """Uncalibrated ends: the narrowest windows that hold `level` of the softmax's own mass.
+
+    The windows are those of Keren, Cummins and Schuller 2018, "Calibrated Prediction Intervals for Neural
+    Network Regressors". Nothing is promised about their coverage.
+
+    Parameters:
+        logits: Logits or probabilities, (rows, bins), or one row as a flat array.
+        bins: The rising edges, one more than there are bins.
+        centers: One point inside each bin.
+        level: The mass to hold, such as 0.9, or a list of them.
+        temperature: What the logits are divided by.
+        support: The least and greatest possible label. None leaves a side open. By default, the outer edges.
+
+    Example:
+        >>> from trueband.binned import fixed_intervals
+        >>> fixed_intervals([[0.1, 0.8, 0.1]], [0, 1, 2, 3], [0.5, 1.5, 2.5], level=0.7)
+        (array([1.]), array([2.]))
+    """
     if not isinstance(temperature, Real) or not 0 < float(temperature) < math.inf:
         raise InputError(f"temperature is {temperature!r}, but must be a finite number above 0.")
     levels, checked = as_levels(level, "level"), Bins.checked(bins, centers, support)
     windows = [Window.holding(mass, float(temperature)) for mass in levels.ravel()]
-    lower, upper = apply_rules(windows, levels, Logits.checked(logits, len(checked), "logits"), checked)
+    rows = Logits.checked(logits, len(checked), "logits")
+    lower, upper = apply_rules(windows, levels, rows, checked).reshape(2, *levels.shape, *rows.row_shape)
     return lower, upper
 
 
+def _parts(groups: ArrayLike | None, rows: int) -> list[tuple[Group | None, Rows]]:
+    """Each group with its rows. With no groups it is a slice, so that the logits are not copied."""
+    return [(None, slice(None))] if groups is None else list(rows_by_group(groups, rows).items())
+
+
+def _in_group(choice: Choice, group: Group | None) -> Choice:
+    if group is None:
+        return choice
+    return replace(choice, group=group, note=choice.note and f"Group {group!r}: {choice.note}")
+
+
 def _unbounded(level: float, rows: int) -> Choice:
-    note = (
-        f"Level {level} needs at least {math.ceil(round(level / (1 - level), 6)):,} validation rows, not "
-        f"{rows:,}. Every interval is the whole support."
-    )
-    return Choice(level, Window(1.0, 0.0), rows, rows, note, whole_support=True)
+    fewest = math.ceil(round(level / (1 - level), 6))
+    cause = f"Level {level} needs at least {fewest:,} validation rows, not {rows:,}."
+    return whole_support_choice(level, rows, cause)
+
+
+def _summary(labels: np.ndarray, lower: np.ndarray, upper: np.ndarray, level: float) -> dict[str, Any]:
+    covered, widths, scores = set_metrics(labels, lower, upper, level)
+    return {
+        "level": level,
+        "coverage": float(covered.mean()),
+        "infinite_share": float(np.isinf(widths).mean()),
+        "mean_width": float(widths.mean()),
+        "interval_score": float(scores.mean()),
+    }

@@ -8,12 +8,26 @@ from typing import Protocol
 import numpy as np
 
 from trueband.binned.bins import Bins
+from trueband.binned.inputs import Group
 from trueband.binned.logits import Logits
 from trueband.binned.softmax import Softmax
 
 
 class LevelWarning(UserWarning):
-    """A level could not be reached in the usual way. The intervals are widened, and still cover."""
+    """A level could not be reached in the usual way. The intervals are widened, and still cover.
+
+    Its one parameter is the message, which is also the `note` of the level's `Choice`. The usual cause is too
+    few rows for the conformal rank (Vovk, Gammerman and Shafer 2005, "Algorithmic Learning in a Random
+    World").
+
+    Example:
+        >>> import warnings
+        >>> from trueband.binned import BinnedCalibrator, LevelWarning
+        >>> with warnings.catch_warnings(action="ignore", category=LevelWarning):
+        ...     calibrator = BinnedCalibrator([0, 1, 2], [0.5, 1.5]).fit([[3, 0]], [0.4])
+        >>> calibrator.choices[0].note
+        'Level 0.9 needs at least 9 validation rows, not 1. Every interval is the whole support.'
+    """
 
 
 class IntervalRule(Protocol):
@@ -30,7 +44,26 @@ class IntervalRule(Protocol):
 
 @dataclass(frozen=True)
 class Choice:
-    """The rule for one level, and the `hits` that it scored among the `rows` that set it."""
+    """What `BinnedCalibrator.fit` settled on for one level, in one group.
+
+    `coverage_range` follows Vovk 2012, "Conditional Validity of Inductive Conformal Predictors".
+
+    Parameters:
+        level: The wanted coverage.
+        rule: How logits become an interval or a set.
+        hits: How many of `rows` the rule covers.
+        rows: How many validation rows set the rule.
+        note: Why the level was not reached in the usual way, if it was not.
+        whole_support: Whether every interval is the whole support.
+        group: The group that the rule serves, or None if there are no groups.
+
+    Example:
+        >>> from trueband.binned import BinnedCalibrator
+        >>> calibrator = BinnedCalibrator([0, 1, 2], [0.5, 1.5], 0.8, "empirical")
+        >>> (choice,) = calibrator.fit([[3, 0]] * 20, [0.4] * 18 + [1.6] * 2).choices
+        >>> choice.hits, choice.rows, choice.coverage
+        (18, 20, 0.9)
+    """
 
     level: float
     rule: IntervalRule
@@ -38,6 +71,7 @@ class Choice:
     rows: int
     note: str = ""
     whole_support: bool = field(default=False, repr=False)
+    group: Group | None = None
 
     @property
     def coverage(self) -> float:
@@ -56,7 +90,7 @@ class Choice:
 
 
 def apply_rules(rules: Sequence[IntervalRule], levels: np.ndarray, logits: Logits, bins: Bins) -> np.ndarray:
-    """The lower and upper ends, as an array (2, *levels.shape, rows). Each level contains all lower ones."""
+    """The lower and upper ends, as an array (2, levels, rows). Each level contains all lower ones."""
     ends = np.empty((2, len(rules), len(logits)))
     for rows in logits.blocks():
         for settings in {(rule.temperature, rule.blur) for rule in rules}:
@@ -69,4 +103,4 @@ def apply_rules(rules: Sequence[IntervalRule], levels: np.ndarray, logits: Logit
     for inner, outer in pairwise(rising):
         np.minimum(lower[outer], lower[inner], out=lower[outer])
         np.maximum(upper[outer], upper[inner], out=upper[outer])
-    return ends.clip(bins.low, bins.high, out=ends).reshape(2, *levels.shape, len(logits))
+    return ends.clip(bins.low, bins.high, out=ends)

@@ -1,22 +1,34 @@
 """Lists, frames and tensors as checked arrays."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from trueband.support.errors import InputError
 
+Group = str | int | float
+
 
 def as_numbers(values: ArrayLike, name: str) -> np.ndarray:
     """An array of real numbers. One that exists keeps its type, so that it is not copied."""
     try:
-        array = np.asarray(values)
+        array = np.asarray(_readable(values))
         if array.dtype.kind in "cmM":
             raise TypeError(f"its type is {array.dtype}")
         if isinstance(values, np.ma.MaskedArray) and values.mask.any():
             return np.where(values.mask, np.nan, array.astype(float))  # A mask may hide a code, such as -999.
         return array if array.dtype.kind in "iuf" else array.astype(float)
-    except (TypeError, ValueError, RuntimeError) as error:  # PyTorch raises the last for a tracked tensor.
+    except (TypeError, ValueError, RuntimeError) as error:  # PyTorch raises the last for a list of tensors.
         raise InputError(f"{name} must be an array of real numbers: {error}") from None
+
+
+def _readable(values: Any) -> Any:
+    """NumPy cannot read a PyTorch tensor that tracks gradients, is on another device or holds bfloat16."""
+    if not hasattr(values, "requires_grad"):
+        return values
+    tensor = values.detach().cpu()
+    return tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor
 
 
 def as_vector(values: ArrayLike, name: str) -> np.ndarray:
@@ -44,3 +56,19 @@ def as_levels(levels: ArrayLike, name: str) -> np.ndarray:
         raise InputError(f"{name} must lie strictly between 0 and 1, such as {hint}, but is {level}.")
     # Through text, a float32's 0.9 stays 0.9.
     return given.astype(str).astype(float)
+
+
+def rows_by_group(groups: ArrayLike, rows: int) -> dict[Group, np.ndarray]:
+    """The rows of each group, in order of appearance. A single name stands for every row."""
+    names = np.asarray(_readable(groups), dtype=object)
+    if names.ndim and not names.size == len(names) == rows:
+        raise InputError(
+            f"groups has shape {names.shape}, but must name one group for each of {rows:,} rows."
+        )
+    found: dict[Group, list[int]] = {}
+    for row, given in enumerate(np.broadcast_to(names.ravel(), rows)):
+        name = given.item() if isinstance(given, np.generic) else given
+        if not isinstance(name, Group) or name != name:
+            raise InputError(f"groups[{row}] is {name!r}, but must be text or a number, and not missing.")
+        found.setdefault(name, []).append(row)
+    return {name: np.array(own) for name, own in found.items()}

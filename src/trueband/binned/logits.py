@@ -16,16 +16,21 @@ _BLOCK_CELLS, _FEWEST_BLOCK_ROWS = 100_000, 256
 # to 16 bits, or written as text with three decimals.
 _SUM_ROUNDING = 0.02
 
+Rows = slice | np.ndarray
+
 
 @dataclass(frozen=True, eq=False)
 class Logits:
     values: np.ndarray  # (rows, bins). Logits stay in the user's own type and memory.
     tops: np.ndarray  # Each row's greatest.
+    is_one_row: bool = False  # Whether it was given as a flat array.
 
     @classmethod
     def checked(cls, logits: ArrayLike, bins: int, name: str) -> Self:
         """Probabilities become their logs. -inf, which rules a bin out, is allowed."""
         values = as_numbers(logits, name)
+        if is_one_row := values.shape == (bins,):
+            values = values[None]
         if values.ndim != 2 or values.shape[1] != bins:
             raise InputError(
                 f"{name} has shape {values.shape}, but must be (rows, {bins}): a column for each bin."
@@ -37,15 +42,20 @@ class Logits:
                 f"row {row} of {name} {fault}, so it has no softmax. Correct it or leave it out."
             )
         if not _are_probabilities(values, name):
-            return cls(values, tops)
+            return cls(values, tops, is_one_row)
         with np.errstate(divide="ignore"):
             logs = np.log(values, dtype=np.result_type(values, np.float32))
-        return cls(logs, logs.max(axis=1).astype(float))
+        return cls(logs, logs.max(axis=1).astype(float), is_one_row)
+
+    @property
+    def row_shape(self) -> tuple[int, ...]:
+        """The shape of a result that has a value for each row."""
+        return () if self.is_one_row else (len(self),)
 
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Logits":
+    def __getitem__(self, rows: Rows) -> "Logits":
         return Logits(self.values[rows], self.tops[rows])
 
     def blocks(self) -> Iterator[slice]:

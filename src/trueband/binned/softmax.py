@@ -37,6 +37,10 @@ class Softmax:
         means = self._average(offsets) + _ROUNDING * offsets[-1]
         return np.searchsorted(edges[1:-1] - centers[0], means, side="right")
 
+    def masses(self) -> np.ndarray:
+        """An array (rows, bins) whose rows sum to 1."""
+        return np.divide(self._weights.T, self._total[:, None], order="C")
+
     def moments(self, knots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's mean and standard deviation, with each bin's mass spread evenly between its knots."""
         middles = (knots[:-1] + knots[1:]) / 2 - knots[0]

@@ -46,6 +46,11 @@ class Window:
         return edges.take(anchors - radii, mode="clip"), edges.take(anchors + radii + 1, mode="clip")
 
 
+def whole_support_choice(level: float, rows: int, cause: str) -> Choice:
+    note = f"{cause} Every interval is the whole support."
+    return Choice(level, Window(1.0, 0.0), rows, rows, note, whole_support=True)
+
+
 def covering_tails(logits: Logits, classes: np.ndarray, bins: Bins, temperature: float) -> np.ndarray:
     """For each row, the greatest `tail` whose window holds the label's bin."""
     tails = np.empty(len(logits))

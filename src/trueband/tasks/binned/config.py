@@ -4,13 +4,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from trueband.binned.calibrator import ALGORITHMS
+from trueband.binned.calibrator import ALGORITHMS, algorithm_name
 from trueband.binned.inputs import as_levels
 from trueband.harness.config import OneOrMore, Section, TableKeys
-from trueband.support.errors import InputError, spelled
+from trueband.support.errors import InputError
 
-UNCALIBRATED = "uncalibrated"
-COMPARED = (UNCALIBRATED, *ALGORITHMS)
+UNCALIBRATED, CQR = "uncalibrated", "cqr"
+COMPARED = (UNCALIBRATED, *ALGORITHMS, CQR)
 
 
 class ExamplesEntry(TableKeys):
@@ -54,7 +54,7 @@ class Config(Section):
     dataset: OneOrMore[ExamplesEntry]
     levels: Annotated[OneOrMore[float], Field(max_length=100)] = Field([0.5, 0.66, 0.8, 0.9, 0.95])
     seeds: int = Field(5, ge=1, le=1000, description="How many random splits.")
-    algorithms: OneOrMore[str] = Field(list(COMPARED))
+    algorithms: OneOrMore[str] = Field([UNCALIBRATED, "temperature", "empirical", "blend"])
     network: Network = Network.parse({})
 
     @field_validator("levels")
@@ -65,4 +65,4 @@ class Config(Section):
     @field_validator("algorithms")
     @classmethod
     def _known(cls, names: list[str]) -> list[str]:
-        return list(dict.fromkeys(spelled("algorithm", name, COMPARED) for name in names))
+        return list(dict.fromkeys(algorithm_name(name, COMPARED) for name in names))

@@ -15,6 +15,11 @@ class Examples(NamedTuple):
     labels: np.ndarray
 
 
+def split_rows(rows: int, seed: int) -> list[np.ndarray]:
+    """Two random halves."""
+    return np.array_split(np.random.default_rng(seed).permutation(rows), 2)
+
+
 def train(examples: Examples, seed: int, bins: int, hidden: list[int], epochs: int) -> tuple[np.ndarray, ...]:
     """Train on a random half of the rows, and give the fields of `Outputs` on the other half."""
     from sklearn.impute import SimpleImputer
@@ -23,7 +28,7 @@ def train(examples: Examples, seed: int, bins: int, hidden: list[int], epochs: i
     from sklearn.preprocessing import StandardScaler
 
     inputs, labels = examples.inputs.astype(float), examples.labels
-    training, held_out = np.array_split(np.random.default_rng(seed).permutation(len(labels)), 2)
+    training, held_out = split_rows(len(labels), seed)
     edges, centers = prepare_bins_and_centers(labels[training].min(), labels[training].max(), bins)
     scaling = make_pipeline(SimpleImputer(add_indicator=True, keep_empty_features=True), StandardScaler())
     scaled = scaling.fit(inputs[training]).transform(inputs).astype(np.float32)

@@ -8,8 +8,9 @@ from trueband.harness.workspace import Experiment, Plan
 from trueband.support.cache import digest
 from trueband.support.errors import InputError
 from trueband.support.jobs import Job, Outcome, gather
+from trueband.tasks.binned.config import CQR
 from trueband.tasks.binned.config import Config as Config
-from trueband.tasks.binned.network import train
+from trueband.tasks.binned.network import Examples, train
 from trueband.tasks.binned.npz import Outputs
 from trueband.tasks.binned.sources import LabelledData, load_datasets
 from trueband.tasks.binned.trial import METRICS, run_trial
@@ -19,6 +20,7 @@ COLUMNS = ("dataset", "level", "algorithm", "coverage", "mean_width", "interval_
 # Rough costs, which only decide whether workers are started.
 TRIAL_SECONDS, LOGIT_SECONDS = 5e-3, 3e-8
 EPOCH_SECONDS, TRAINED_ROW_SECONDS = 1e-3, 1.5e-6
+TREES_SECONDS = 0.3
 
 
 def plan(config: Config, experiment: Experiment) -> Plan:
@@ -45,7 +47,10 @@ def _plan_dataset(config: Config, dataset: LabelledData) -> Plan:
     def job(algorithm: str, seed: int) -> Job:
         (outputs, outputs_stamp), settings = networks[seed], (algorithm, config.levels, dataset.support, seed)
         seconds = TRIAL_SECONDS + LOGIT_SECONDS * outputs.logits.size
-        return Job(partial(run_trial, outputs, *settings), (outputs_stamp, settings), dataset.name, seconds)
+        call = partial(run_trial, outputs, *settings)
+        if algorithm == CQR and isinstance(dataset.rows, Examples):
+            call, seconds = partial(call, dataset.rows), TREES_SECONDS * len(config.levels)
+        return Job(call, (stamp, outputs_stamp, settings), dataset.name, seconds)
 
     ran = iter((yield [job(algorithm, seed) for algorithm in config.algorithms for seed in seeds]))
     return _rows(config, dataset, {algorithm: [next(ran) for _ in seeds] for algorithm in config.algorithms})

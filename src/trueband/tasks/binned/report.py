@@ -45,6 +45,8 @@ LOOKS = {
     "temperature": Look(SERIES[3], "s", "square-open"),
     "empirical": Look(SERIES[1], "^", "triangle-up-open"),
     "blend": Look(SERIES[0], "o", "circle-open"),
+    "density": Look(SERIES[2], "D", "diamond-open"),
+    "cqr": Look(INK, "v", "triangle-down-open"),
 }
 _COLUMNS = {
     "dataset": "data set",

@@ -1,0 +1,114 @@
+"""The `density` algorithm: a set of the densest bins, in several pieces where a label has several modes.
+
+This is HPD-split, from Izbicki, Shimizu and Stern 2022, "CD-split and HPD-split: Efficient Conformal Regions
+in High Dimensions", with the softmax as the density.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from trueband.binned.bins import Bins
+from trueband.binned.choice import Choice
+from trueband.binned.logits import Logits
+from trueband.binned.softmax import Softmax
+from trueband.binned.windows import whole_support_choice
+from trueband.metrics import conformal_rank
+
+_FEWEST_TUNED, _MOST_TUNED = 20, 1000
+# Rows are spared for tuning only while those that set the tail hold this many misses.
+_FEWEST_MISSES = 3
+# Without a floor, a few labels in bins with no mass would decide the temperature.
+_LEAST_MASS = 1e-6
+
+
+@dataclass(frozen=True)
+class DensestBins:
+    """The densest bins that leave less than `tail` outside them. The outer bins end at `low` and `high`."""
+
+    temperature: float
+    blur: int
+    low: float
+    high: float
+    tail: float
+
+    def pieces(self, softmax: Softmax) -> tuple[np.ndarray, np.ndarray]:
+        """The ends of each run of chosen bins, as arrays (rows, pieces). NaN fills the unused places."""
+        densities, rising, tails = _ranked(softmax)
+        least = rising.min(axis=1, where=tails >= self.tail, initial=np.inf)
+        steps = np.diff((densities >= least[:, None]).astype(np.int8), prepend=0, append=0)
+        (rows, starts), (_, stops) = np.nonzero(steps > 0), np.nonzero(steps < 0)
+        places = np.arange(len(rows)) - np.searchsorted(rows, rows)
+        edges = softmax.bins.edges.clip(self.low, self.high)
+        lower, upper = np.full((2, len(densities), places.max() + 1), np.nan)
+        lower[rows, places], upper[rows, places] = edges[starts], edges[stops]
+        return lower, upper
+
+    def ends(self, softmax: Softmax) -> tuple[np.ndarray, np.ndarray]:
+        """The one interval that holds all the pieces."""
+        lower, upper = self.pieces(softmax)
+        return lower[:, 0], np.nanmax(upper, axis=1)
+
+
+def calibrate_density(
+    logits: Logits, labels: np.ndarray, bins: Bins, levels: Sequence[float]
+) -> list[Choice]:
+    """Some rows tune the softmax for every level, so that the sets are nested. The others set the tails."""
+    rows, classes = len(labels), bins.of(labels)
+    spare = min(rows // 3, rows - math.ceil(_FEWEST_MISSES / (1 - max(levels, default=0))), _MOST_TUNED)
+    order = np.random.default_rng(0).permutation(rows)
+    tuning, ranking = np.split(order, [spare if spare >= _FEWEST_TUNED else 0])
+    temperature, blur = _likeliest(logits[tuning], classes[tuning], bins) if len(tuning) else (1.0, 0)
+    reached = np.append(bins.knots, labels[tuning])
+    low, high = float(reached.min()), float(reached.max())
+    tails = np.concatenate(
+        [
+            _covering_tails(Softmax(logits[block], bins, temperature, blur), classes[block])
+            for block in logits.blocks()
+        ]
+    )
+    tails = np.sort(np.where((low <= labels) & (labels <= high), tails, 0)[ranking])
+
+    def choose(level: float) -> Choice:
+        tail = float(tails[-conformal_rank(len(tails), level)])
+        if tail > 0:
+            rule = DensestBins(temperature, blur, low, high, tail)
+            return Choice(level, rule, int(np.sum(tails >= tail)), len(tails))
+        cause = f"At level {level}, too many labels lie where the network puts no mass."
+        return whole_support_choice(level, len(tails), cause)
+
+    return list(map(choose, levels))
+
+
+def _likeliest(logits: Logits, classes: np.ndarray, bins: Bins) -> tuple[float, int]:
+    """The temperature and the blur under which the labels' bins are most likely."""
+
+    def loss(settings: tuple[float, int]) -> float:
+        masses = Softmax(logits, bins, *settings).masses()[np.arange(len(classes)), classes]
+        return -np.log(masses + _LEAST_MASS).sum()
+
+    blurs = [blur for blur in (0, 1, 2, 4, 8, 16) if 10 * blur <= len(bins)]
+    best = min(((temperature, 0) for temperature in [1.0, *logits.temperatures()[::2].tolist()]), key=loss)
+    for factor in (2, math.sqrt(2), 2**0.25):
+        best = min(product([best[0], best[0] / factor, best[0] * factor], blurs), key=loss)
+    return best
+
+
+def _ranked(softmax: Softmax) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Arrays (rows, bins): the densities, the same in rising order, and the mass up to each in that order."""
+    masses, widths = softmax.masses(), np.diff(softmax.bins.knots)
+    # A bin outside the support has no width left to divide by.
+    densities = masses / np.where(widths > 0, widths, np.gradient(softmax.bins.centers))
+    order = np.argsort(densities, axis=1)
+    sums = np.take_along_axis(masses, order, axis=1).cumsum(axis=1)
+    return densities, np.take_along_axis(densities, order, axis=1), sums / sums[:, -1:]
+
+
+def _covering_tails(softmax: Softmax, classes: np.ndarray) -> np.ndarray:
+    """For each row, the greatest `tail` whose set holds the label's bin."""
+    densities, rising, tails = _ranked(softmax)
+    own = np.take_along_axis(densities, classes[:, None], axis=1)
+    return tails.max(axis=1, where=rising <= own, initial=0)

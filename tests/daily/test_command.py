@@ -36,7 +36,10 @@ def test_without_forecasts_it_makes_its_own_and_ends_with_the_next_steps(run, ta
     output = run(frame, "--ahead", 3)
     assert output.ds.tolist() == pd.date_range(frame.ds[0], periods=263, freq="B").astype(str).tolist()
     expected = tb.find_forecaster("theta").backtest(output.y, ahead=3, seasonal_period=5)
-    assert_array_equal(output.forecast, expected)
+    assert_array_equal(output.forecast[:260], expected[:260])
+    for ahead in (1, 2, 3):
+        latest = tb.find_forecaster("theta").backtest(output.y, ahead=ahead, seasonal_period=5)
+        assert output.forecast[259 + ahead] == latest[259 + ahead]
     assert np.isfinite(output[BAND][-3:]).all(axis=None)
 
 

@@ -1,19 +1,22 @@
 """The bands of every model in a long table, and of its totals: the part that frames and files share."""
 
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from trueband.api.request import Request
+from trueband.api.request import Request, band_name
+from trueband.data.roles import Model, Roles, band_level
+from trueband.engine.loop import NEVER
 from trueband.engine.run import Resumption
 from trueband.support.errors import InputError, unknown
-from trueband.table.forecasts import KEYS_A_SERIES, Forecasts, Integers
-from trueband.table.roles import Model
-from trueband.table.totals import group_sums, learnt_once, running_totals
+from trueband.support.messages import Origin, quoted
+from trueband.table.forecasts import Forecasts, Integers
+from trueband.table.steps import Name
+from trueband.table.totals import Aggregate, group_sums, learnt_once, running_totals
 
 
 class Contents(NamedTuple):
@@ -22,11 +25,15 @@ class Contents(NamedTuple):
     models: list[Model]
     covariates: dict[str, bool]  # Whether each holds text.
     cumulative: bool = False
-    aggregates: Sequence[Sequence[str]] = ()  # For each kind of sum, the id columns that it keeps.
+    aggregates: Sequence[Aggregate] = ()
 
     @property
     def columns(self) -> list[str]:
         return [*(column for model in self.models for column in model.columns), *self.covariates]
+
+    @property
+    def has_totals(self) -> bool:
+        return self.cumulative or bool(self.aggregates)
 
 
 class Banded(NamedTuple):
@@ -44,28 +51,27 @@ def band(
     table: Forecasts,
     contents: Contents,
     values: dict[str, np.ndarray],
-    groups: Sequence[Integers] = (),
-    resumption: Resumption | None = None,
-) -> Iterator[Banded]:
-    """`values` has each of `contents.columns` for the table's rows. For each of the aggregates, `groups` has
-    the number of the sum that each series goes into, by the series' code."""
+    resumptions: Sequence[Resumption] = (),
+) -> list[Banded]:
+    """The table's own rows, and then each kind of sum. Each of these may have a resumption.
+
+    `values` has each of `contents.columns` for the table's rows.
+    """
     if contents.cumulative and table.cutoff is None:
         raise InputError("Running totals start at each cutoff, so `cumulative` needs a column of cutoffs.")
-    assert table.keys is not None
-    for kind, kept_ids in enumerate([None, *contents.aggregates]):
-        rows: Integers | slice = slice(None)
+    results = []
+    for kind, aggregate in enumerate([None, *contents.aggregates]):
+        resumption, part = resumptions[kind] if resumptions else None, f"sum {kind}" if kind else "own"
+        forecasts: dict[str, np.ndarray] = {}
         bands: dict[str, np.ndarray] = {}
-        y, forecasts = table.y, {}
         for model in contents.models:
             own = _with_model(table, model, contents, values)
-            if kind:
-                own, rows = group_sums(own, groups[kind - 1][table.keys // KEYS_A_SERIES], -kind)
+            own, rows = group_sums(own, aggregate) if aggregate else (own, slice(None))
             own = running_totals(own) if contents.cumulative else own
-            y, forecasts[model.name] = own.y, own.forecast
-            bands |= request.columns(
-                model.name, learnt_once(own), resumption, f"sum {kind}" if kind else "own"
-            )
-        yield Banded(kept_ids, rows, y, forecasts, bands)
+            forecasts[model.name] = own.forecast
+            bands |= request.columns(model.name, learnt_once(own), resumption, part)
+        results.append(Banded(aggregate.kept_ids if aggregate else None, rows, own.y, forecasts, bands))
+    return results
 
 
 def _with_model(
@@ -79,12 +85,52 @@ def _with_model(
     if model.point:
         forecast = values[model.point]
     else:  # The median, or the mean of the two quantiles nearest to it.
-        middle = np.clip(
-            [np.searchsorted(levels, 0.5, "right") - 1, np.searchsorted(levels, 0.5)], 0, len(levels) - 1
-        )
-        forecast = columns["quantiles"][:, middle].mean(axis=1)
+        middle = [np.searchsorted(levels, 0.5, "right") - 1, np.searchsorted(levels, 0.5)]
+        forecast = columns["quantiles"].take(middle, axis=1, mode="clip").mean(axis=1)
     labels = tuple(contents.covariates.values())
     return replace(table, forecast=forecast, columns=columns, levels=levels, labels=labels)
+
+
+def follows_horizons(request: Request) -> bool:
+    """Whether the method gives a band at any horizon. The others run each horizon as a series of its own."""
+    return request.joint and not request.rule(request.alphas, joint=True).by_horizon
+
+
+def last_outcomes(table: Forecasts) -> Integers:
+    """For each of the table's series, the time of its last outcome, or -NEVER."""
+    edges, time, y = table.outcomes or (table.edges, table.times(), table.y)
+    filled = np.append(-1, np.flatnonzero(~np.isnan(y)))
+    lasts = filled[np.searchsorted(filled, edges[1:]) - 1]
+    return np.where(lasts >= edges[:-1], time[lasts], -NEVER)
+
+
+def beyond_ahead(request: Request, table: Forecasts, rows: Integers | slice = slice(None)) -> str | None:
+    """A warning, if some of these rows lie further from the last outcome than their bands allow for."""
+    if table.cutoff is not None or follows_horizons(request):
+        return None
+    lasts = last_outcomes(table)
+    reach = np.where(lasts > -NEVER, lasts + table.ahead, NEVER).repeat(np.diff(table.edges))
+    if not (count := np.count_nonzero((table.times() > reach)[rows])):
+        return None
+    return (
+        f"Rows more than `ahead` ({table.ahead}) steps beyond their series' last outcome: {count:,}. Their "
+        "bands are no wider for it. Add a column of cutoffs, raise `ahead`, or use the default method."
+    )
+
+
+def superseded(columns: Iterable[str], contents: Contents, bands: Collection[str]) -> dict[str, str | None]:
+    """The given columns that go, each with the new band that takes its place, however that was spelt.
+
+    Beside running totals, a model's own quantiles of single steps would mislead. So they go with no heir.
+    """
+    heirs: dict[str, str | None] = {}
+    for column in columns:
+        for model in contents.models:
+            if (end := band_level(column, model.name)) and band_name(model.name, *end) in bands:
+                heirs[column] = band_name(model.name, *end)
+            elif contents.cumulative and column in model.quantiles:
+                heirs[column] = None
+    return heirs
 
 
 def label_codes(labels: pd.Series) -> np.ndarray:
@@ -94,16 +140,34 @@ def label_codes(labels: pd.Series) -> np.ndarray:
     return np.array([*numbers, np.nan], float)[codes]
 
 
+def pool_names(known: Sequence[str], series: Integers, column: pd.Series, origin: Origin) -> list[str]:
+    """The name of each series' pool, from a column with one for each row. A blank cell says nothing."""
+    codes, distinct = pd.factorize(column)
+    pools, labels = list(known), [*map(str, distinct), ""]
+    pairs = pd.DataFrame({"series": series, "code": codes}).drop_duplicates()
+    for row, own, code in pairs.itertuples():
+        if pools[own] and labels[code] not in (pools[own], ""):
+            raise origin.error(
+                f"{quoted(column.name)} changes within a series, on {origin.at(row)}. A series has one pool."
+            )
+        pools[own] = pools[own] or labels[code]
+    return pools
+
+
 def checked_aggregates(
-    aggregates: object, ids: list[str], spell: Callable[[str], str] = str
-) -> list[list[str]]:
-    """The id columns that each kind of sum keeps."""
-    if not isinstance(aggregates, list | tuple) or any(isinstance(kept, str) for kept in aggregates):
+    aggregates: object, roles: Roles, names: Sequence[Name], spell: Callable[[str], str] = str
+) -> list[Aggregate]:
+    """From the id columns that each kind of sum keeps."""
+    if not isinstance(aggregates, list | tuple) or not all(
+        isinstance(kept, list | tuple) for kept in aggregates
+    ):
         raise InputError("`aggregates` lists the id columns that each sum keeps, such as [['store'], []].")
-    kinds = [[spell(name) for name in kept] for kept in aggregates]
-    for kept in kinds:
-        for name in set(kept) - set(ids):
-            raise unknown("id column", name, ids)
-        if set(kept) == set(ids):
-            raise InputError(f"The aggregate {kept} keeps every id column, so it would sum over nothing.")
-    return kinds
+    kinds = []
+    for given in aggregates:
+        kept = set(map(spell, given))
+        for name in kept - set(roles.id):
+            raise unknown("id column", name, roles.id)
+        if kept == set(roles.id):
+            raise InputError(f"The aggregate {list(given)} keeps every id column, so it sums over nothing.")
+        kinds.append(tuple(name for name in roles.id if name in kept))
+    return [Aggregate.of(kept_ids, roles.id, names) for kept_ids in dict.fromkeys(kinds)]

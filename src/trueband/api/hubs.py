@@ -7,7 +7,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from trueband.api.frames import as_table, wrapped
+from trueband.api.columns import as_table, wrapped
 from trueband.data.files.options import ReadOptions, Repeats
 from trueband.data.files.table import Table
 from trueband.data.hub.forecasts import HubForecasts

@@ -17,7 +17,9 @@ def _option(metavar: str, help: str, *names: str) -> Any:
 
 
 def calibrate(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A CSV, Parquet or Excel file.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="A CSV, Parquet or Excel file, or a folder of Parquet.")
+    ],
     out: Annotated[Path, _option("FILE", "Where to write the bands: .csv, .tsv or .parquet.")],
     y: Annotated[str | None, _option("COL", "The column of outcomes.", "--y")] = None,
     time: Annotated[str | None, _option("COL", "The time column, or several with commas.", "--time")] = None,

@@ -8,22 +8,24 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from trueband.api.banding import Contents, checked_aggregates
+from trueband.api.banding import Contents, checked_aggregates, pool_names
 from trueband.api.request import Request
 from trueband.daily import summary
-from trueband.daily.closing import band_and_close, band_rows
-from trueband.daily.joining import join, match_series
-from trueband.daily.merging import lay_out_joined, merge
-from trueband.daily.output import Shown, output_table, shown_rows
-from trueband.daily.reading import Name, Source, listed, read_history, read_source
+from trueband.daily.aligning import lay_out_joined
+from trueband.daily.closing import Job, band_and_close, band_once, is_plain_day
+from trueband.daily.joining import join, with_codes
+from trueband.daily.merging import Merged, merge
+from trueband.daily.output import output_table, shown_rows
+from trueband.daily.reading import Source, read_sources
 from trueband.daily.state import State
 from trueband.daily.writing import check_paths, check_table_path, without_formulas, write_table
+from trueband.data.files.columns import listed
 from trueband.data.files.options import ReadOptions
+from trueband.data.roles import Stated
 from trueband.data.time.clocks import DAY, Fixed
 from trueband.support.messages import option, quoted
-from trueband.table.layout import Spacing
+from trueband.table.steps import Panel
 
 
 class Files(NamedTuple):
@@ -43,76 +45,69 @@ class Shape(NamedTuple):
     aggregates: Sequence[str] = ()
 
 
+class _Given(NamedTuple):
+    """The run's files, with the state's codes for their series."""
+
+    source: Source
+    history: Source | None
+    options: ReadOptions
+    panel: Panel
+
+    def merged_with(self, state: State) -> list[Merged]:
+        """A table for each grid."""
+        joined = join(state, self.source, self.history, self.options)
+        return [
+            merge(layout, joined, state, self.panel) for layout in lay_out_joined(joined, self.panel, state)
+        ]
+
+
 def calibrate_file(files: Files, options: ReadOptions, request: Request, shape: Shape) -> list[str]:
     """Write the bands, then the state, and return what to tell the user.
 
     A run gives the same output whether or not the state has seen its rows, so a rerun finishes a killed one.
     """
-    inputs = {"the input": files.input} | ({"--history": files.history} if files.history else {})
-    check_paths(inputs, {"--state": files.state, "--out": files.out, "--plot": files.plot})
-    check_table_path(files.out)
-    if files.plot:
-        from trueband.report.bands import check_figure_path
-
-        check_figure_path(files.plot)
-    settings, column = _settings(request, options, shape), None if shape.pool == "none" else shape.pool
+    _check_files(files)
+    settings = _settings(request, options, shape)
     with take_turn(files.state):
-        is_resumed = files.state is not None and files.state.exists()
+        is_resumed = files.state and files.state.exists()
         state = (
             State.load(files.state)
             if files.state and is_resumed
             else State(settings, request.method_settings())
         )
-        source = read_source(files.input, options, shape.covariates, column, state.reading)
-        if files.state:
-            state.require(settings, source.reading, files.state)
-        _check(source, request, resumable=files.state is not None)
-        request, roles = request.keeping(state.method), source.reading.roles
-        kinds = [listed(source.table, text) for text in shape.aggregates]
+        request, known = request.keeping(state.method), state.names
+        given, state = _read(files, options, request, shape, state)
+        source, names, roles = given.source, state.names, given.source.reading.roles
+        kinds = [listed(source.table, text) or [] for text in shape.aggregates]
         texts = {name: name in source.reading.labels for name in roles.covariates}
-        contents = Contents(
-            roles.models, texts, shape.cumulative, checked_aggregates(kinds, roles.id, source.table.column)
-        )
-        history = read_history(files.history, options, source.reading) if files.history else None
-        if not files.state:
-            _check_filled(source, history is not None)
-        joined = join(state, source, history, options)
-        news = summary.arrivals(files.state, state.names, joined.names) if files.state else []
-        state = replace(
-            state, reading=source.reading, names=joined.names, pools=_pools(state, source, column)
-        )
-        state = replace(state, rows=None, history=None)
+        sums = checked_aggregates(kinds, roles, names, source.table.column)
+        job = Job(request, Contents(roles.models, texts, shape.cumulative, sums))
 
-        # Steps that are only the order of the rows say nothing of when things happened in other series.
-        is_pooled = shape.pool != "none" and bool(roles.time) and options.freq != "rows"
-        pools = pd.factorize(np.array(state.pools))[0] if is_pooled else None
-        ahead, period = request.kernel.ahead, request.settings.get("seasonal_period")
-        spacing = Spacing(options.freq, ahead, period, pools, fill=0 if roles.models else ahead)
-        groups = [_groups(joined.names, roles.id, kept) for kept in contents.aggregates]
-        parts: list[Shown] = []
-        notes: list[str] = []
-        whole_days = True
-        for layout in lay_out_joined(joined, spacing, state if files.state else None):
-            merged = merge(layout, joined, source.reading.columns, state, options.freq, bool(groups))
-            if files.state:
-                banded, state = band_and_close(request, merged, contents, groups, state, len(joined.names))
-            else:
-                banded = band_rows(request, merged.table, contents, merged.rows, groups)
-            parts += shown_rows(merged, banded)
-            notes += summary.notes(merged, request, column)
-            whole_days &= (
-                layout.grid.clock != Fixed() or layout.grid.step % DAY == 0 or options.freq == "rows"
-            )
+        if files.state:
+            merged, state = _merged_once(given, state)
+            banded, state = band_and_close(job, merged, state)
+            results = [(merged, banded)]
+        else:
+            results = [(merged, band_once(job, merged, len(names))) for merged in given.merged_with(state)]
 
-        table = output_table(parts, source, joined.names)
+        parts = [part for result in results for part in shown_rows(*result)]
+        table = output_table(parts, source, job.contents, names)
         if len(table):
+            grids = (merged.grid for merged, _ in results)
+            whole_days = options.freq == "rows" or all(
+                each.clock != Fixed() or each.step % DAY == 0 for each in grids
+            )
             write_table(without_formulas(table, files.out), files.out, whole_days)
-        if len(table) and files.plot:
-            summary.plot(files.plot, parts, joined.names, roles.y, request.levels)
+            if files.plot:
+                summary.plot(files.plot, parts, names, roles.y, request.levels)
         if files.state:
             state.save(files.state)
-    wrote = f"Wrote {len(table):,} rows to {files.out}." if len(table) else f"{files.out} was not written."
-    return [*news, *summary.describe(roles, parts, request.levels), *notes, wrote]
+    return [
+        *(summary.arrivals(files.state, known, names) if files.state else []),
+        *summary.describe(roles, parts, request.levels),
+        *(note for merged, _ in results for note in summary.notes(merged, request, roles.pool)),
+        f"Wrote {len(table):,} rows to {files.out}." if len(table) else f"{files.out} was not written.",
+    ]
 
 
 @contextmanager
@@ -128,6 +123,56 @@ def take_turn(state: Path | None) -> Iterator[None]:
         yield
 
 
+def _read(
+    files: Files, options: ReadOptions, request: Request, shape: Shape, state: State
+) -> tuple[_Given, State]:
+    """The files, and the state with their new series and their way of reading."""
+    stated = Stated(covariates=shape.covariates, pool=None if shape.pool == "none" else shape.pool)
+    source, history = read_sources(files.input, files.history, options, stated, state.reading)
+    roles, origin = source.reading.roles, source.table.origin
+    if files.state:
+        state.require(_settings(request, options, shape), source.reading, files.state)
+    _check_columns(source, request, files)
+
+    source = with_codes(state.names, source)
+    if history:
+        history = with_codes(source.names, history)
+        if history.rows["series"].min() >= len(source.names):
+            raise history.table.origin.error(f"none of its series is in {origin.name}. Compare their names.")
+    names = (history or source).names
+    pools = [*state.pools, *[""] * (len(names) - len(state.pools))]
+    if roles.pool:
+        labels = source.table.text(roles.pool).to_pandas().rename(roles.pool)
+        pools = pool_names(pools, source.rows["series"].to_numpy(), labels, origin)
+
+    # Steps that are only the order of the rows say nothing of when things happened in other series.
+    is_pooled = shape.pool != "none" and bool(roles.time) and options.freq != "rows"
+    ahead = request.kernel.ahead
+    panel = Panel(
+        names,
+        pools if is_pooled else None,
+        options.freq,
+        ahead,
+        request.settings.get("seasonal_period"),
+        fill=0 if roles.models else ahead,
+        one_grid=files.state is not None,
+        summed=bool(shape.aggregates),
+    )
+    return _Given(source, history, options, panel), replace(
+        state, reading=source.reading, names=names, pools=pools
+    )
+
+
+def _merged_once(given: _Given, state: State) -> tuple[Merged, State]:
+    """The run's table, and the state without the rows that went into it. Most days need only recent ones."""
+    if state.older is not None and len(state.older) > len(given.source.rows):
+        [merged] = given.merged_with(replace(state, older=None))
+        if is_plain_day(merged, state):
+            return merged, replace(state, rows=None)
+    [merged] = given.merged_with(state)
+    return merged, replace(state, rows=None, older=None)
+
+
 def _settings(request: Request, options: ReadOptions, shape: Shape) -> dict[str, Any]:
     """All that must stay the same from run to run, as it reads back from JSON. A default is left out."""
     settings: dict[str, Any] = {
@@ -141,48 +186,29 @@ def _settings(request: Request, options: ReadOptions, shape: Shape) -> dict[str,
     return json.loads(json.dumps(settings | {name: value for name, value in others.items() if value}))
 
 
-def _check(source: Source, request: Request, resumable: bool) -> None:
+def _check_files(files: Files) -> None:
+    inputs = {"the input": files.input} | ({"--history": files.history} if files.history else {})
+    check_paths(inputs, {"--state": files.state, "--out": files.out, "--plot": files.plot})
+    check_table_path(files.out)
+    if files.plot:
+        from trueband.report.bands import check_figure_path
+
+        check_figure_path(files.plot)
+
+
+def _check_columns(source: Source, request: Request, files: Files) -> None:
     roles, origin = source.reading.roles, source.table.origin
-    if (roles.cutoff or roles.fold) and request.settings.get("ahead"):
+    if roles.cutoff and request.settings.get("ahead"):
         raise origin.error("its cutoffs say how far ahead each forecast is. Leave out --ahead.")
-    if resumable and not roles.time:
+    if files.state and not roles.time:
         raise origin.error(
             f"--state needs times, to tell new rows from old. Name them with {option('time')}."
         )
     points = [model.point for model in roles.models]
     for name in {"unique_id", "ds", "cutoff", "y"}.intersection(points if len(points) > 1 else ()):
         raise origin.error(f"a forecast cannot be called {name!r}. Rename it, or set {option('forecast')}.")
-
-
-def _check_filled(source: Source, has_history: bool) -> None:
-    """One day's rows may well have no outcome yet, but a whole file without any is a mistake."""
-    roles = source.reading.roles
-    needed = [*([] if has_history else [roles.y]), *(model.point for model in roles.models)]
+    # One day's rows may well have no outcome yet, but a whole file without any is a mistake.
+    needed = [] if files.state else points if files.history else [roles.y, *points]
     for name, column in source.reading.columns.items():
         if column in needed and not np.isfinite(source.rows[name]).any():
-            raise source.table.origin.error(f"{quoted(column)} holds no number.")
-
-
-def _pools(state: State, source: Source, column: str | None) -> list[str]:
-    """The name of each series' pool. A series that is not in the file stays in its own."""
-    codes, names = match_series(state.names, source.names, source.table.origin)
-    pools = np.array([*state.pools, *[""] * (len(names) - len(state.pools))], object)
-    if column:
-        labels, series = (
-            source.table.text(source.table.column(column)).to_numpy(),
-            codes[source.rows["series"]],
-        )
-        pools[series] = labels
-        if (strays := pools[series] != labels).any():
-            at = source.table.origin.at(strays.argmax())
-            raise source.table.origin.error(
-                f"{quoted(column)} changes within a series, on {at}. A series has one pool."
-            )
-    return pools.tolist()
-
-
-def _groups(names: list[Name], ids: list[str], kept: Sequence[str]) -> np.ndarray:
-    """The sum that each series goes into. A new series gives no earlier sum another number."""
-    numbers: dict[Name, int] = {}
-    keys = (tuple(name[ids.index(column)] for column in kept) for name in names)
-    return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+            raise origin.error(f"{quoted(column)} holds no number.")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from trueband.daily.reading import Name, Source, without_repeats
+from trueband.daily.reading import Instants, Source, without_repeats
 from trueband.daily.state import TIMES, State
 from trueband.data.files.columns import appearance
 from trueband.data.files.options import ReadOptions
@@ -15,66 +15,87 @@ from trueband.data.files.times import keeps_to_wall_clock
 from trueband.data.time.clocks import DAY, Fixed
 from trueband.data.time.placement import fit_times, label
 from trueband.support.messages import Origin, option, quoted
+from trueband.table.forecasts import Integers
+from trueband.table.steps import Name
 
 Key = tuple[str, str]  # A table, and `ds` or `cutoff`.
 
 
 class Joined(NamedTuple):
-    """The state's rows and then the file's, which have their `line` in its table. Likewise the history."""
+    """The state's rows and then the file's. Likewise the history."""
 
     rows: pd.DataFrame
     history: pd.DataFrame | None
     held: int  # How many of the rows are the state's,
     held_history: int  # and how many of the history's.
-    names: list[Name]
+    lines: Integers  # For each of the file's rows, its place in the file's table, or -1.
+    columns: dict[str, str]  # As in `Reading`.
+    ranked: bool  # Each row is a step, whatever its time.
     origin: Origin
 
 
-def join(state: State, source: Source, history: Source | None, options: ReadOptions) -> Joined:
-    origin = source.table.origin
-    codes, names = match_series(state.names, source.names, origin)
-    tables = {"held": state.rows, "held history": state.history}
-    tables["new"] = source.rows.assign(series=codes[source.rows["series"]], line=np.arange(len(source.rows)))
-    columns = {("new", name): pair for name, pair in source.times.items()}
-    if history:
-        codes = match_series(names, history.names, history.table.origin)[0]
-        if (codes >= len(names)).all():
-            raise history.table.origin.error(f"none of its series is in {origin.name}. Compare their names.")
-        tables["new history"] = history.rows.assign(series=codes[history.rows["series"]])
-        columns["new history", "ds"] = history.times["ds"]
-    given = {part: rows for part, rows in tables.items() if rows is not None and len(rows)}
-    for part in given.keys() & {"held", "held history"}:
-        columns |= {
-            (part, name): (pd.Index(given[part][name]), None) for name in TIMES if name in given[part]
-        }
-    series = np.concatenate([given[part]["series"] for part, name in columns if name == "ds"])
-    for (part, name), times in on_one_clock(columns, series, options.timezone, origin).items():
-        given[part] = given[part].assign(**{name: times.as_unit("us") if times.dtype.kind == "M" else times})
+def with_codes(known: list[Name], source: Source) -> Source:
+    """With the series numbered as the known ones are, and the new ones after them."""
+    codes, names = _match_series(known, source.names, source.table.origin)
+    return replace(source, rows=source.rows.assign(series=codes[source.rows["series"]]), names=names)
 
-    new, held = given["new"], len(given.get("held", ()))
+
+def join(state: State, source: Source, history: Source | None, options: ReadOptions) -> Joined:
+    origin, values = source.table.origin, source.reading.columns
+    tables = {"older": state.older, "held": state.rows, "held history": state.history}
+    tables |= {
+        "new": source.rows.assign(line=np.arange(len(source.rows))),
+        "new history": history and history.rows,
+    }
+    parts = {part: rows for part, rows in tables.items() if rows is not None and len(rows)}
+    times = {
+        (part, name): (pd.Index(rows[name], copy=False), None)
+        for part, rows in parts.items()
+        for name in rows.columns.intersection(TIMES)
+    }
+    times |= {("new", name): instants for name, instants in source.times.items()}
+    times |= {("new history", "ds"): history.times["ds"]} if history else {}
+    series = np.concatenate([parts[part]["series"] for part, name in times if name == "ds"])
+    for (part, name), own in on_one_clock(times, series, options.timezone, origin).items():
+        parts[part] = parts[part].assign(**{name: own.as_unit("us") if own.dtype.kind == "M" else own})
+
+    new = parts["new"]
     if "fold" in new:
         new["cutoff"] = new["ds"].mask(new["fold"] >= 0)
-    if held and source.localized and getattr(new["ds"].dtype, "tz", None):
-        settle_repeated_hour(new, given["held"], list(source.reading.columns), origin)
+    held = _stacked(parts.get("older"), parts.get("held"))
+    if held is not None and source.localized and getattr(new["ds"].dtype, "tz", None):
+        settle_repeated_hour(new, held, list(values), origin)
     if "cutoff" not in new:
-        given["new"], origin = without_repeats(new, options, origin)
-    if history:
-        past = without_repeats(given["new history"], options, history.table.origin)[0]
-        given["new history"] = past[past["series"] < len(names)]
+        new, origin = without_repeats(new, options, origin)
+    past = history and without_repeats(parts["new history"], options, history.table.origin)[0]
+    count = 0 if held is None else len(held)
 
     def number(row: int) -> Any:
-        return origin.number(row - held) if row >= held else "of an earlier run"
+        return origin.number(row - count) if row >= count else "of an earlier run"
 
-    rows, past = (
-        pd.concat(parts, ignore_index=True)
-        if (parts := [given[each] for each in pair if each in given])
-        else None
-        for pair in (("held", "new"), ("held history", "new history"))
+    return Joined(
+        _stacked(held, new.drop(columns="line")),
+        _stacked(parts.get("held history"), past),
+        count,
+        len(parts.get("held history", ())),
+        new["line"].to_numpy(),
+        values,
+        options.freq == "rows",
+        replace(origin, number=number),
     )
-    return Joined(rows, past, held, len(given.get("held history", ())), names, replace(origin, number=number))
 
 
-def match_series(known: list[Name], given: list[Name], origin: Origin) -> tuple[np.ndarray, list[Name]]:
+def _stacked(first: pd.DataFrame | None, second: pd.DataFrame | None) -> Any:
+    return (
+        second
+        if first is None
+        else first
+        if second is None
+        else pd.concat([first, second], ignore_index=True)
+    )
+
+
+def _match_series(known: list[Name], given: list[Name], origin: Origin) -> tuple[np.ndarray, list[Name]]:
     """Each given name's place among all the names, and those names: the known ones, and then the new."""
     places = {tuple(map(appearance, name)): place for place, name in enumerate(known)}
     places |= {name: place for place, name in enumerate(known)}
@@ -101,16 +122,16 @@ def _as_retyped(name: str) -> str:
 
 
 def on_one_clock(
-    columns: dict[Key, tuple[pd.Index, pd.DatetimeIndex | None]],
+    columns: dict[Key, Instants],
     series: np.ndarray,
     zone: str | None,
     origin: Origin,
 ) -> dict[Key, pd.Index]:
     """Times and cutoffs from several tables, all as instants or all as a wall clock shows them.
 
-    Each column is as `read_instants` gives it. `series` has a code for each time in the `ds` columns.
+    `series` has a code for each time in the `ds` columns.
     """
-    if len({times.dtype.kind for times, _ in columns.values()}) > 1:
+    if len({times.dtype.kind == "M" for times, _ in columns.values()}) > 1:
         raise origin.error("the times, cutoffs and earlier rows must all have dates, or all step numbers.")
     zones = {getattr(times, "tz", None) for times, _ in columns.values()}
     chosen = {key: times for key, (times, _) in columns.items()}

@@ -1,284 +1,254 @@
 """The state's rows and a file's as one table: which values count, and which can no longer change."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from trueband.daily.joining import Joined
-from trueband.daily.reading import RETRACTED, grid_times
-from trueband.daily.state import State
+from trueband.daily.reading import RETRACTED
+from trueband.daily.state import Marks, State
 from trueband.data.time.grid import Grid
-from trueband.data.time.placement import label
-from trueband.engine.checkpoint import Checkpoint
 from trueband.engine.loop import NEVER
-from trueband.support.messages import option
-from trueband.table.forecasts import KEYS_A_SERIES, Forecasts, Integers, owners, run_starts, stretches
-from trueband.table.layout import Layout, Points, Spacing, freq_of, lay_out
-
-Values = dict[str, np.ndarray]
+from trueband.table.forecasts import Forecasts, Integers, run_starts, stretches
+from trueband.table.layout import Layout
+from trueband.table.steps import Panel
 
 
 @dataclass(frozen=True)
 class Merged:
-    """`rows` has a row for each of the table's, with the columns that the state keeps."""
-
     grid: Grid
     table: Forecasts
-    rows: pd.DataFrame
+    rows: pd.DataFrame  # One for each of the table's, with the columns that the state keeps.
     history: pd.DataFrame | None  # The outcomes that the history gives, with their `step`.
-    shown: Integers  # The rows to write,
-    lines: Integers  # and their rows in the file's table, or -1.
-    restarts: np.ndarray  # By code, the series whose whole past is given again, and so starts afresh.
-    whole: np.ndarray  # By code, the series of which the file holds all that is known.
-    changed_from: int  # The last run's final checkpoint is of no use if it has passed this step.
+    # The rows to write: their series and times, their `line` in the file and their `row` in the table, or -1.
+    shown: pd.DataFrame
+    restarts: np.ndarray  # By code, the series whose whole past is given again, and so start afresh.
+    open_from: Integers  # By code, the first cutoff that must stay open for this file to be run again.
+    changed_from: int  # The first step at which the file changes anything, or asks for a band.
     left_out: int
     late: int
 
 
-def lay_out_joined(joined: Joined, spacing: Spacing, state: State | None) -> list[Layout]:
-    """On the grid of the earlier runs, if that is settled."""
-    rows, history, origin, freq = joined.rows, joined.history, joined.origin, spacing.freq
-    settled = state.grid if state else None
-    if freq == "rows" and ("cutoff" in rows or history is not None):
-        raise origin.error(f"cutoffs and a history need a time step, not {option('freq', 'rows')}.")
-    times, series = grid_times(rows, freq), rows["series"].to_numpy()
-    spacing = spacing._replace(freq=1 if freq == "rows" else freq, one_grid=state is not None)
-    if settled and joined.held:
-        firsts = run_starts(series[: joined.held])
-        known = firsts, rows["step"].to_numpy()[firsts].astype(np.int64)
-        spacing = spacing._replace(freq=spacing.freq or freq_of(settled, times[0]), known_steps=known)
-    cutoffs = pd.Index(rows["cutoff"]) if "cutoff" in rows else None
-    points = Points(series, times, cutoffs, rows["fold"].to_numpy() if "fold" in rows else None)
-    past = None if history is None else Points(history["series"].to_numpy(), pd.Index(history["ds"]))
-    layouts = lay_out(points, past, spacing, origin)
-    if state and settled:
-        _check_settled(layouts[0], joined, state, times, stated=bool(freq))
-    return layouts
+class _Values(NamedTuple):
+    """What the state holds, or what the file gives. NaN stands where it says nothing."""
+
+    outcomes: np.ndarray  # For each slot.
+    y: np.ndarray  # For each row, as are the rest.
+    columns: dict[str, np.ndarray]
 
 
-def _check_settled(layout: Layout, joined: Joined, state: State, times: pd.Index, stated: bool) -> None:
-    """A mistyped time would stay in the state for good. With the grid settled, nothing else catches it."""
-    origin, settled = joined.origin, state.grid
-    assert settled is not None and layout.snapped is not None
-    if (layout.grid.clock, layout.grid.step) != (settled.clock, settled.step):
-        raise origin.error("its time step is not that of the earlier runs. Start another state file.")
-    if stated:
-        return
-    if len(moved := layout.rows[layout.snapped != times[layout.rows]]):
-        raise origin.error(
-            f"the time {label(times[moved.max()])} ({origin.at(moved.max())}) is off the step of the earlier "
-            f"runs. Correct it, or set {option('freq')} to move it onto that step."
-        )
-    if layout.table.cutoff is None:
-        sources = layout.sources()
-        present = np.flatnonzero(sources >= 0)
-        gaps = np.diff(present, prepend=-1) - 1
-        room = len(present) + state.closed_counts[:, 0].sum() + layout.table.ahead * layout.table.count
-        if gaps.sum() > room:
-            row = sources[present[gaps.argmax()]]
-            raise origin.error(
-                f"the gap before {label(times[row])} ({origin.at(row)}) is longer than all the history. "
-                f"Correct the time, or set {option('freq')} to count the absent steps as missing."
-            )
+class _Places(NamedTuple):
+    """The series' code and the step of each of a table's rows, or of each of its slots."""
+
+    codes: Integers
+    steps: Integers
+
+    def since(self, marks: Integers) -> np.ndarray:
+        return self.steps >= marks[self.codes]
+
+    def counts(self, mask: np.ndarray, count: int) -> Integers:
+        return np.bincount(self.codes[mask], minlength=count)
+
+    def latest(self, mask: np.ndarray, count: int) -> Integers:
+        latest = np.full(count, -NEVER)
+        np.maximum.at(latest, self.codes[mask], self.steps[mask])
+        return latest
 
 
-def marks(checkpoints: dict[str, Checkpoint], count: int) -> Integers:
-    """By each series' code: the cutoff before which its rows are closed, and the time for outcomes."""
-    found = np.full((2, count), -NEVER)
-    for name, checkpoint in checkpoints.items():
-        progress = checkpoint.progress[: 0 if is_sum(name) else None]
-        for own, mark in zip(found, ("until", "known"), strict=True):
-            np.maximum.at(own, progress["key"] // KEYS_A_SERIES, progress[mark])
-    return found
-
-
-def is_sum(checkpoint_name: str) -> bool:
-    return not checkpoint_name.startswith("own")
-
-
-def merge(
-    layout: Layout, joined: Joined, columns: dict[str, str], state: State, freq: str | None, summed: bool
-) -> Merged:
+def merge(layout: Layout, joined: Joined, state: State, panel: Panel) -> Merged:
     """New values replace held ones. A blank erases nothing, and a closed value stays as it is."""
-    table, count = layout.table, len(joined.names)
-    assert table.keys is not None
-    codes, times, cutoffs = (table.keys // KEYS_A_SERIES)[table.series], table.times(), table.cutoffs()
-    edges, slot_times, _ = table.outcomes or (table.edges, times, None)
-    slot_codes = (table.keys // KEYS_A_SERIES)[owners(edges)]
-    old, new = _old_and_new(layout, joined, columns)
-    past = (
-        (None, None)
-        if joined.history is None
-        else _split(joined.history["y"].to_numpy(), joined.held_history)
-    )
-    old_y, new_y = layout.outcomes(old["y"], past[0]), _new_outcomes(layout, new["y"], past[1])
-    forecasts = list(columns)[1:]
+    table, count = layout.table, len(state.names)
+    edges, slot_times, _ = table.outcomes or (table.edges, table.times(), None)
+    slots = _Places(table.codes.repeat(np.diff(edges)), slot_times)
+    times = _Places(table.codes.repeat(np.diff(table.edges)), table.times())
+    cutoffs = times._replace(steps=table.cutoffs())
+    old, new = _old_and_new(layout, joined)
 
-    until, known = marks(state.closed, count)
-    was_open = slot_times >= known[slot_codes]
-    again = [slot_codes[~np.isnan(new_y) & ~was_open]]
-    again += [codes[~np.isnan(new[name]) & (cutoffs < until[codes])] for name in forecasts]
-    restarts = _restarts(again, state.closed_counts, count)
-    if summed:  # A sum needs all of its parts again, and is closed wherever one of them is.
-        restarts &= restarts[until > -NEVER].all()
-        until, known = (np.where(mark > -NEVER, mark.max(), mark) for mark in (until, known))
-    until[restarts] = known[restarts] = -NEVER
-    is_open, slot_is_open = cutoffs >= until[codes], slot_times >= known[slot_codes]
+    closed = Marks.of(state.closed, count)
+    slot_was_open = slots.since(closed.known)
+    restarts = _restarts(new, ~slot_was_open, ~cutoffs.since(closed.until), slots, cutoffs, state)
+    restarts &= not panel.summed or restarts[closed.until > -NEVER].all()  # A sum needs all its parts again.
+    closed.until[restarts] = closed.known[restarts] = -NEVER
+    if panel.summed:  # It is closed wherever one of them is. A new series may still bring its history.
+        closed.until[:], closed.known[closed.known > -NEVER] = np.max(closed, axis=1)
+    is_open, slot_is_open = cutoffs.since(closed.until), slots.since(closed.known)
+    values = {name: _replaced(old.columns[name], new.columns[name], is_open) for name in old.columns}
+    outcomes = _replaced(old.outcomes, new.outcomes, slot_is_open)
+    table = layout.judged_by(_replaced(old.y, new.y, slot_is_open[layout.slots]), outcomes)
 
-    values = {name: _replaced(old[name], new[name], is_open) for name in forecasts}
-    outcomes = _replaced(old_y, new_y, slot_is_open)
-    new["y"] = np.where(np.isfinite(new["y"]), new["y"], new_y[layout.slots])
-    table = layout.judged_by(_replaced(old["y"], new["y"], slot_is_open[layout.slots]), outcomes)
-
-    source, places = layout.sources(), np.arange(len(times))[layout.places]
-    is_held, is_given = np.zeros(len(times), bool), source >= joined.held
+    sources, places = layout.sources(), np.arange(len(table.y))[layout.places]
+    is_held, is_given = np.zeros(len(table.y), bool), sources >= joined.held
     is_held[places[layout.rows < joined.held]] = True
     usable = is_held | is_open
-    if not forecasts:  # Our own forecasts go just so far past the last outcome.
-        reach = np.where(np.isnan(table.y), np.where(source >= 0, times, -NEVER), times + table.ahead)
-        usable &= times <= _latest(codes, reach, count)[codes]
-    from_file = np.flatnonzero(layout.rows >= joined.held)
-    from_file = from_file[np.argsort(layout.rows[from_file], kind="stable")]
+    if panel.fill:  # Our own forecasts go just so far past the last outcome.
+        usable &= _within_reach(table, times, sources >= 0, count)
+    given = np.flatnonzero(layout.rows >= joined.held)
     may_show = usable & slot_is_open[layout.slots]
-    taken = from_file[may_show[places[from_file]]]
-    shown, lines = places[taken], joined.rows["line"].to_numpy()[layout.rows[taken]].astype(np.int64)
+    taken = given[may_show[places[given]]]
+    shown, lines = places[taken], joined.lines[layout.rows[taken] - joined.held]
     if table.cutoff is None:
         is_empty = ~is_given & np.isnan([table.y, *values.values()]).all(axis=0)
-        shown, lines = _with_absent_steps(
-            table, shown, lines, is_empty, may_show, own_forecasts=not forecasts
-        )
+        shown, lines = _with_absent_steps(table, shown, lines, is_empty & may_show, panel.fill or 0)
 
-    history = joined.history
-    if history is not None:
-        slots, lasts = np.unique(layout.history_slots[::-1], return_index=True)
-        history = history[["series", "ds"]].take(layout.history[::-1][lasts])
-        history = history.assign(y=outcomes[slots], step=slot_times[slots])
-    rows = _keys(layout, joined, source, freq == "rows").assign(step=times, y=table.y, **values)
-    lacking = np.logical_or.reduce([np.isnan(new[name]) & ~np.isnan(old[name]) for name in columns])
-    lacking &= times <= _latest(codes[is_given], times[is_given], count)[codes]
-    revised = _differs(outcomes, old_y)
-    could_use = slot_times <= _latest(codes[is_held], cutoffs[is_held], count)[slot_codes]
-    changed = np.logical_or.reduce([~is_held, *(_differs(values[name], old[name]) for name in forecasts)])
-    starts = [
-        slot_times[revised],
-        cutoffs[changed & usable],
-        times[shown],
-        times[_differs(table.y, old["y"])],
-    ]
+    # The file holds a series whole if it lacks none of the values that the state has, up to its last row.
+    lacks = slots.counts(_lacking(old.outcomes, new.outcomes), count) > 0
+    for name in values:
+        lacking = _lacking(old.columns[name], new.columns[name])
+        lacks |= times.counts(lacking & ~times.since(times.latest(is_given, count) + 1), count) > 0
+    open_from = np.full(count, NEVER)
+    np.minimum.at(open_from, cutoffs.codes[shown], cutoffs.steps[shown])
+    open_from[(closed.until == -NEVER) & ~lacks] = NEVER
+
+    revised = _differs(outcomes, old.outcomes)
+    is_late = revised & ~np.isnan(outcomes) & slot_was_open & ~slots.since(cutoffs.latest(is_held, count) + 1)
+    changed = np.logical_or.reduce(
+        [~is_held, *(_differs(values[name], old.columns[name]) for name in values)]
+    )
+    changes = [slots.steps[revised], cutoffs.steps[changed & usable], times.steps[shown]]
+
+    rows = _keys(layout, joined, sources).assign(step=times.steps, y=table.y, **values)
+    shown_rows = rows[rows.columns.intersection(["series", "ds", "cutoff"])].take(shown)
+    if not panel.fill and table.cutoff is None:
+        # An absent step is written, but a method sees neither a row nor an outcome there, just as in a frame.
+        usable &= sources >= 0
+        table = _without_empty_slots(table, layout, sources >= 0)
     if not usable.all():
-        table, rows, shown = (
-            table.where(usable),
-            rows[usable].reset_index(drop=True),
-            np.cumsum(usable)[shown] - 1,
-        )
+        table, rows = table.where(usable), rows[usable].reset_index(drop=True)
+        shown = np.where(usable, np.cumsum(usable) - 1, -1)[shown]
     return Merged(
         layout.grid,
         table,
         rows,
-        history,
-        shown,
-        lines,
+        _history(layout, joined, slots, outcomes, slot_is_open),
+        shown_rows.assign(line=lines, row=shown),
         restarts,
-        whole=(until == -NEVER) & (np.bincount(codes[lacking], minlength=count) == 0),
-        changed_from=min(int(each.min(initial=NEVER)) for each in starts),
-        left_out=len(from_file) - len(taken),
-        late=int(np.count_nonzero(revised & ~np.isnan(outcomes) & could_use & was_open)),
+        open_from,
+        changed_from=min(int(each.min(initial=NEVER)) for each in changes),
+        left_out=len(given) - len(taken),
+        late=int(np.count_nonzero(is_late)),
     )
 
 
-def _old_and_new(layout: Layout, joined: Joined, columns: dict[str, str]) -> tuple[Values, Values]:
-    """For each of the table's rows, the values that the state holds and those that the file gives."""
+def _old_and_new(layout: Layout, joined: Joined) -> tuple[_Values, _Values]:
     old, new = {}, {}
-    for name, column in columns.items():
+    for name, column in joined.columns.items():
         values = joined.rows[name].to_numpy()
         layout.refuse_conflicts({column: values}, joined.origin, joined.held)
         old[name], new[name] = map(layout.spread, _split(values, joined.held))
-    return old, new
+    old_y, new_y, old_history, new_history = old.pop("y"), new.pop("y"), None, None
+    if joined.history is not None:
+        old_history, new_history = _split(joined.history["y"].to_numpy(), joined.held_history)
 
-
-def _restarts(again: list[Integers], closed_counts: Integers, count: int) -> np.ndarray:
-    """A series starts afresh if the file gives as many closed values as the state has had, in every column.
-
-    For each column, `again` has the series of each closed value that is given.
-    """
-    restarts = np.zeros(count, bool)
-    if len(closed_counts):
-        given = np.transpose([np.bincount(codes, minlength=count) for codes in again])[: len(closed_counts)]
-        restarts[: len(given)] = (given >= closed_counts).all(axis=1) & given.any(axis=1)
-    return restarts
-
-
-def _latest(codes: Integers, steps: Integers, count: int) -> Integers:
-    latest = np.full(count, -NEVER)
-    np.maximum.at(latest, codes, steps)
-    return latest
-
-
-def _with_absent_steps(
-    table: Forecasts,
-    given: Integers,
-    lines: Integers,
-    is_empty: np.ndarray,
-    may_show: np.ndarray,
-    own_forecasts: bool,
-) -> tuple[Integers, Integers]:
-    """Each series' steps from just after its earlier rows to its last given one, or to our last forecast."""
-    line_of, given = np.full(len(table.y), -1), given.copy()
-    line_of[given] = lines
-    given.sort()
-    starts = run_starts(table.series[given])
-    firsts, lasts = given[starts], given[np.append(starts[1:], len(given))[: len(starts)] - 1]
-    others = np.append(-1, np.flatnonzero(~is_empty | ~may_show))
-    firsts = np.maximum(others[np.searchsorted(others, firsts) - 1] + 1, table.edges[table.series[firsts]])
-    if own_forecasts and len(given):
-        lasts = np.maximum(
-            lasts, np.maximum.reduceat(np.where(np.isnan(table.y[given]), 0, given + table.ahead), starts)
-        )
-    rows = stretches(firsts, lasts - firsts + 1)
-    return rows, line_of[rows]
+    # An outcome is retracted only if no other row gives it a value.
+    outcomes = layout.outcomes(_stated(new_y), None if new_history is None else _stated(new_history))
+    outcomes = np.where(np.isnan(outcomes), layout.outcomes(new_y, new_history), outcomes)
+    new_y = np.where(np.isfinite(new_y), new_y, outcomes[layout.slots])
+    return _Values(layout.outcomes(old_y, old_history), old_y, old), _Values(outcomes, new_y, new)
 
 
 def _split(values: np.ndarray, held: int) -> tuple[np.ndarray, np.ndarray]:
     """The held values and the new ones, each with NaN in place of the others."""
-    is_new = np.arange(len(values)) >= held
-    return np.where(is_new, np.nan, values), np.where(is_new, values, np.nan)
+    old, new = values.copy(), values.copy()
+    old[held:] = new[:held] = np.nan
+    return old, new
 
 
-def _new_outcomes(layout: Layout, y: np.ndarray, history: np.ndarray | None) -> np.ndarray:
-    """An outcome is retracted only if no other row gives it a value."""
-    if not layout.table.outcomes:
-        return y
-    past = None if history is None else np.where(history == RETRACTED, np.nan, history)
-    values = layout.outcomes(np.where(y == RETRACTED, np.nan, y), past)
-    return np.where(np.isnan(values), layout.outcomes(y, history), values)
+def _stated(values: np.ndarray) -> np.ndarray:
+    return np.where(values == RETRACTED, np.nan, values)
 
 
 def _replaced(old: np.ndarray, new: np.ndarray, is_open: np.ndarray) -> np.ndarray:
-    values = np.where(is_open & ~np.isnan(new), new, old)
-    values[values == RETRACTED] = np.nan
-    return values
+    return _stated(np.where(is_open & ~np.isnan(new), new, old))
 
 
 def _differs(values: np.ndarray, old: np.ndarray) -> np.ndarray:
     return (values != old) & ~(np.isnan(values) & np.isnan(old))
 
 
-def _keys(layout: Layout, joined: Joined, source: Integers, ranked: bool) -> pd.DataFrame:
+def _lacking(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    return np.isnan(new) & ~np.isnan(old)
+
+
+def _restarts(
+    new: _Values,
+    closed_slots: np.ndarray,
+    closed_rows: np.ndarray,
+    slots: _Places,
+    rows: _Places,
+    state: State,
+) -> np.ndarray:
+    """A series starts afresh if each column gives as many closed values as the state has had."""
+    count, had = len(state.names), state.closed_counts
+    restarts = np.zeros(count, bool)
+    if len(had):
+        counts = [slots.counts(closed_slots & ~np.isnan(new.outcomes), count)]
+        counts += [rows.counts(closed_rows & ~np.isnan(values), count) for values in new.columns.values()]
+        given = np.transpose(counts)[: len(had)]
+        restarts[: len(had)] = (given >= had).all(axis=1) & given.any(axis=1)
+    return restarts
+
+
+def _within_reach(table: Forecasts, times: _Places, has_source: np.ndarray, count: int) -> np.ndarray:
+    """The rows up to a series' last given one, or to `ahead` steps after its last outcome."""
+    reach = np.maximum(times.latest(has_source, count), times.latest(~np.isnan(table.y), count) + table.ahead)
+    return ~times.since(reach + 1)
+
+
+def _with_absent_steps(
+    table: Forecasts, given: Integers, lines: Integers, is_gap: np.ndarray, beyond: int
+) -> tuple[Integers, Integers]:
+    """Each series' steps from just after its earlier rows to its last given one, or `beyond` its outcomes."""
+    if not len(given):
+        return given, lines
+    line_of = np.full(len(table.y), -1)
+    line_of[given] = lines
+    starts = run_starts(table.series[given])
+    lasts = np.maximum.reduceat(given + beyond * ~np.isnan(table.y[given]), starts)
+    earlier = np.append(-1, np.flatnonzero(~is_gap))
+    firsts = earlier[np.searchsorted(earlier, given[starts]) - 1] + 1
+    firsts = np.maximum(firsts, table.edges[table.series[given[starts]]])
+    rows = stretches(firsts, lasts - firsts + 1)
+    return rows, line_of[rows]
+
+
+def _without_empty_slots(table: Forecasts, layout: Layout, has_source: np.ndarray) -> Forecasts:
+    if not table.outcomes:
+        return table
+    is_given = np.zeros(len(table.outcomes.time) + 1, bool)
+    is_given[layout.history_slots] = is_given[np.asarray(layout.slots)[has_source]] = True
+    return table.where(np.ones(len(table.y), bool), is_given[:-1])
+
+
+def _keys(layout: Layout, joined: Joined, sources: Integers) -> pd.DataFrame:
     """The series, time and cutoff of each of the table's rows. A step with no row counts on from one."""
-    table, grid, steps = layout.table, layout.grid, np.arange(len(source))
-    nearest = np.maximum.accumulate(np.where(source >= 0, steps, 0))
-    keys = joined.rows[joined.rows.columns.intersection(["series", "ds", "cutoff"])].take(source[nearest])
-    keys = keys.reset_index(drop=True)
-    if layout.snapped is not None and not ranked:
-        last = np.zeros(len(source), np.int64)
-        last[layout.places] = np.arange(len(layout.rows))
-        keys["ds"] = layout.snapped[last[nearest]]
-    if (absent := source < 0).any():
-        times = keys["ds"].array.copy()
-        if not ranked:
-            times[absent] = grid.shift(pd.Index(times[absent]), (steps - nearest)[absent])
-        keys["ds"] = keys["ds"].convert_dtypes().mask(absent) if ranked else times
-    if "fold" in joined.rows:
-        keys["cutoff"] = grid.shift(pd.Index(keys["ds"]), table.cutoffs() - table.times())
-    return keys
+    table, absent = layout.table, sources < 0
+    keys: dict[str, object] = {"series": table.codes.repeat(np.diff(table.edges))}
+    if joined.ranked:
+        times = joined.rows["ds"].take(sources).reset_index(drop=True)
+        return pd.DataFrame(keys | {"ds": times.convert_dtypes().mask(absent) if absent.any() else times})
+    nearest = np.zeros(len(sources), np.int64)
+    nearest[layout.places] = np.arange(len(layout.rows))
+    nearest = np.maximum.accumulate(nearest)
+    keys["ds"] = times = layout.times.array[nearest]
+    if absent.any():
+        behind = np.flatnonzero(absent) - np.asarray(layout.places)[nearest[absent]]
+        times[absent] = layout.grid.shift(pd.Index(times[absent]), behind)
+    if layout.cutoffs is not None:
+        keys["cutoff"] = layout.cutoffs.array[nearest]
+    return pd.DataFrame(keys, copy=False)
+
+
+def _history(
+    layout: Layout, joined: Joined, slots: _Places, outcomes: np.ndarray, is_open: np.ndarray
+) -> pd.DataFrame | None:
+    """One row for each slot that the history held, or gives while it is open."""
+    if joined.history is None:
+        return None
+    rows = np.full(len(outcomes) + 1, -1)
+    rows[layout.history_slots] = np.arange(len(joined.history))
+    is_kept = np.append(is_open, False)
+    is_kept[layout.history_slots[: joined.held_history]] = True
+    at = np.flatnonzero(is_kept & (rows >= 0))
+    return joined.history[["series", "ds"]].take(rows[at]).assign(y=outcomes[at], step=slots.steps[at])

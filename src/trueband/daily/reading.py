@@ -1,6 +1,5 @@
 """A file as rows of series, time, outcome and forecasts."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,21 +9,23 @@ import numpy as np
 import pandas as pd
 
 from trueband.api.banding import label_codes
-from trueband.data.files.categories import groups
-from trueband.data.files.cells import Kind, key
-from trueband.data.files.columns import read_ids
+from trueband.data.files.categories import groups, subset
+from trueband.data.files.cells import Kind
+from trueband.data.files.columns import listed, read_names
 from trueband.data.files.options import DATE_ORDERS, ReadOptions
 from trueband.data.files.table import Table, read_table
 from trueband.data.files.times import read_instants, read_times
 from trueband.data.hub.forecasts import is_hub
+from trueband.data.roles import Roles, Stated, find_roles
 from trueband.data.time.grid import to_moments
 from trueband.data.time.placement import place
 from trueband.data.time.resampling import spread
 from trueband.support.errors import InputError
 from trueband.support.messages import Origin, option, quoted
-from trueband.table.roles import Roles, find_roles
+from trueband.table.steps import Name
 
-Name = tuple[str, ...]  # A series' name: its text in each id column.
+Instants = tuple[pd.Index, pd.DatetimeIndex | None]  # As `read_instants` gives them.
+_TRUTHS = {"true": 1.0, "false": 0.0, "": np.nan}
 RETRACTED = np.inf  # Stands for a missing code, such as NA, until the stored value that it erases is gone.
 
 
@@ -51,55 +52,68 @@ class Source:
 
     table: Table
     rows: pd.DataFrame
-    times: dict[str, tuple[pd.Index, pd.DatetimeIndex | None]]  # `ds`, perhaps `cutoff`. See `read_instants`.
+    times: dict[str, Instants]  # `ds`, and perhaps `cutoff`.
     names: list[Name]
     reading: Reading
     localized: bool  # The times had no offset, and were put in the zone that the user named.
 
 
-def read_source(
-    path: Path, options: ReadOptions, covariates: Sequence[str], pool: str | None, before: Reading | None
-) -> Source:
+def read_sources(
+    path: Path, history: Path | None, options: ReadOptions, stated: Stated, before: Reading | None
+) -> tuple[Source, Source | None]:
+    """The file, and the earlier outcomes in columns of the same names. `before` is how the last run read."""
     table = _open(path, options, before)
     if is_hub(table):
         raise table.origin.error(
             "this is a forecast hub's model output. Give its outcomes with --truth FILE."
         )
+    past = _open(history, replace(options, sheet=None), before) if history else None
     ids, forecasts = listed(table, options.id), listed(table, options.forecast)
+    stated = stated._replace(id=ids, forecasts=forecasts)
     if before:
-        ids, covariates = ids or before.roles.id, covariates or before.roles.covariates
-        forecasts = (
-            [model.point or model.name for model in before.roles.models] if forecasts is None else forecasts
+        was = before.roles
+        forecasts = [model.point or model.name for model in was.models] if forecasts is None else forecasts
+        stated = stated._replace(
+            id=ids or was.id, forecasts=forecasts, covariates=stated.covariates or was.covariates
         )
-    roles = find_roles(table, ids, forecasts, covariates, others=[table.column(pool)] if pool else [])
+    roles = find_roles(table, stated, past)
     if (roles.cutoff or roles.fold) and not (roles.models and roles.time):
         raise table.origin.error(f"a file with cutoffs needs {option('time')} and {option('forecast')}.")
-    labels = [name for name in roles.covariates if table.kinds[name] in (Kind.TEXT, Kind.DATE, Kind.CLOCK)]
+    labels = [name for name in roles.covariates if _holds_labels(table, name)]
     if before and model_names(before.roles) == model_names(roles):  # Its quantiles may be absent for a day.
         roles, labels = roles._replace(models=before.roles.models), before.labels
-    return _source(table, roles, labels, before)
+    source = _source(table, roles, labels, before)
+    return source, _history(past, source.reading) if past else None
 
 
-def read_history(path: Path, options: ReadOptions, like: Reading) -> Source:
-    """Earlier outcomes, in columns that are named as those of the forecasts' file."""
-    table = _open(path, replace(options, sheet=None), like)
-    roles = find_roles(table, like.roles.id, forecasts=[])
+def _history(table: Table, like: Reading) -> Source:
+    if not like.roles.time:
+        raise table.origin.error(f"a history needs times. Name their column with {option('time')}.")
+    options = table.options
+    time = options.time or (",".join(like.roles.time) if all(map(table.find, like.roles.time)) else None)
+    y = options.y or table.find(like.roles.y)
+    table = replace(table, options=replace(options, time=time, y=y))
+    roles = find_roles(table, Stated(like.roles.id, forecasts=[]))
     if len(roles.id) != len(like.roles.id):
         raise table.origin.error(
             f"it has several series, in {quoted(roles.id[0])}, but the forecasts have one."
         )
-    return _source(table, roles._replace(cutoff=None, fold=None), [], like._replace(extremes={}))
+    return _source(table, roles._replace(cutoff=None), [], like._replace(extremes={}))
+
+
+def _holds_labels(table: Table, column: str) -> bool:
+    return table.kinds[column] not in (Kind.NUMBER, Kind.BLANK) and _truths(table, column) is None
+
+
+def _truths(table: Table, column: str) -> np.ndarray | None:
+    """A column of nothing but true and false as 1 and 0, which is what they are in a frame."""
+    codes, words = pd.factorize(table.text(column).to_pandas())
+    numbers = [_TRUTHS.get(word.casefold()) for word in words]
+    return None if None in numbers else np.array(numbers)[codes]
 
 
 def model_names(roles: Roles) -> list[str]:
     return [model.name.removesuffix("-median") for model in roles.models]
-
-
-def listed(table: Table, text: str | None) -> list[str] | None:
-    """The columns that an option names: one, several with commas between them, or `none`."""
-    if text is None or table.find(text):
-        return text and [text]  # type: ignore[return-value]
-    return [] if key(text) == "none" else [name.strip() for name in text.split(",")]
 
 
 def _open(path: Path, options: ReadOptions, before: Reading | None) -> Table:
@@ -112,43 +126,61 @@ def _open(path: Path, options: ReadOptions, before: Reading | None) -> Table:
 
 
 def _source(table: Table, roles: Roles, labels: list[str], before: Reading | None) -> Source:
-    ids = [read_ids(table, column) for column in roles.id]
-    series = ids[0][0] if len(ids) == 1 else groups(len(table.cells), [codes for codes, _ in ids])
-    firsts = np.zeros(series.max() + 1, np.int64)
-    firsts[series] = np.arange(len(series))
-    names = [tuple(texts[codes[row]] for codes, texts in ids) for row in firsts]
-
+    series, names = read_names(table, roles.id)
     times = {"ds": read_instants(table, roles.time, _sequences(table, series, roles.cutoff or roles.fold))}
     wall = times["ds"][0] if times["ds"][1] is None else times["ds"][1]
     order = _date_order(table, roles.time, wall) or (before.date_order if before else None)
     if roles.cutoff:
         options = replace(table.options, date_format=table.options.date_format or order)
-        sequences = _sequences(table, series, roles.time[0])
-        times["cutoff"] = read_instants(replace(table, options=options), [roles.cutoff], sequences)
+        times["cutoff"] = _cutoffs(replace(table, options=options), roles, series, times["ds"][0])
 
     reading = Reading(roles, labels, order, table.options.decimal, dict(before.extremes if before else {}))
-    rows = pd.DataFrame(
-        {"series": series} | {name: _values(table, reading, name) for name in reading.columns}
-    )
+    values = {name: _values(table, reading, name) for name in reading.columns}
+    rows = pd.DataFrame({"series": series, **values}, copy=False)
+    if roles.cutoff and (bad := ~table.is_filled(roles.cutoff) & np.isfinite(rows["y"].to_numpy())).any():
+        raise table.origin.error(
+            f"{table.origin.at(bad.argmax())} has an outcome but no cutoff. Only rows to come may lack one."
+        )
     if roles.fold:
         rows["fold"] = pd.factorize(table.text(roles.fold).to_pandas())[0]
     localized = bool(table.options.timezone and roles.time) and not _has_offsets(table, roles.time)
     return Source(table, rows, times, names, reading, localized)
 
 
+def _cutoffs(table: Table, roles: Roles, series: np.ndarray, times: pd.Index) -> Instants:
+    """Rows to come may have none."""
+    assert roles.cutoff
+    filled = table.is_filled(roles.cutoff)
+    if not len(rows := np.flatnonzero(filled)):
+        return times.where(filled), None
+    sequences = _sequences(table, series, roles.time[0])[rows]
+    cutoffs, wall = read_instants(subset(table, rows), [roles.cutoff], sequences)
+    if filled.all():
+        return cutoffs, wall
+    at = np.cumsum(filled) - 1
+    return cutoffs[at].where(filled), None if wall is None else wall[at].where(filled)
+
+
 def _values(table: Table, reading: Reading, name: str) -> np.ndarray:
     """One of the reading's columns. Its extremes are brought up to date."""
     column, roles = reading.columns[name], reading.roles
+    reading.extremes.setdefault(name, [])
     if column in reading.labels:
         return label_codes(table.text(column).to_pandas())
     if not table.find(column) and column not in (model.point for model in roles.models):
         return np.full(len(table.cells), np.nan)
     column = table.column(column)
+    if (
+        column in roles.covariates
+        and table.kinds[column] is Kind.TEXT
+        and (truths := _truths(table, column)) is not None
+    ):
+        return truths
     if any(column in model.quantiles for model in roles.models):  # A band may be unbounded.
         codes = (*table.options.missing, "inf", "-inf")
         return replace(table, options=replace(table.options, missing=codes)).numbers(column)
-    numbers = table.numbers(column, reading.extremes.get(name, ()))
-    reading.extremes[name] = extremes(np.append(numbers, reading.extremes.get(name, ())))
+    numbers = table.numbers(column, reading.extremes[name])
+    reading.extremes[name] = extremes(np.append(numbers, reading.extremes[name]))
     if (missing := np.isnan(numbers)).any():
         numbers[missing & table.is_filled(column)] = RETRACTED
     return numbers

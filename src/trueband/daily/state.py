@@ -6,20 +6,44 @@ before them are closed, and live on only in the methods' state.
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from trueband.daily.reading import Name, Reading, extremes, model_names
+from trueband.daily.reading import Reading, extremes, model_names
+from trueband.data.roles import Model, Roles
 from trueband.data.time.grid import Grid, to_moments
 from trueband.engine.checkpoint import Checkpoint, Saved
+from trueband.engine.loop import NEVER
 from trueband.engine.saving import DAILY, open_state, write_state
 from trueband.support.errors import InputError
-from trueband.table.roles import Model, Roles
+from trueband.table.forecasts import KEYS_A_SERIES, Integers
+from trueband.table.steps import Name
 
 TIMES = ("ds", "cutoff")
+_FRAMES = ("rows", "older", "history")
+Checkpoints = dict[str, Checkpoint]
+
+
+class Marks(NamedTuple):
+    """How far checkpoints have come, by each series' code."""
+
+    until: Integers  # Rows with an earlier cutoff are closed,
+    known: Integers  # and so are outcomes with an earlier time.
+
+    @classmethod
+    def of(cls, checkpoints: Checkpoints, count: int) -> Self:
+        marks = cls(*np.full((2, count), -NEVER))
+        for progress in (each.progress for name, each in checkpoints.items() if not is_sum(name)):
+            for mark, name in zip(marks, cls._fields, strict=True):
+                np.maximum.at(mark, progress["key"] // KEYS_A_SERIES, progress[name])
+        return marks
+
+
+def is_sum(checkpoint_name: str) -> bool:
+    return not checkpoint_name.startswith("own")
 
 
 @dataclass(frozen=True)
@@ -30,13 +54,14 @@ class State:
     names: list[Name] = field(default_factory=list)
     pools: list[str] = field(default_factory=list)  # Each series' value in the column that names its pool.
     rows: pd.DataFrame | None = None  # `series`, the times, `step`, and the reading's columns.
-    history: pd.DataFrame | None = None  # The open outcomes that no row holds.
+    older: pd.DataFrame | None = None  # The open rows that `latest` has finished with.
+    history: pd.DataFrame | None = None  # The open outcomes that a history gave.
     # For each series, how many values have closed in each of the reading's columns.
     closed_counts: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.int64))
-    grid: Grid | None = None  # Set for good when the first row closes. Until then, each run finds it anew.
-    closed: dict[str, Checkpoint] = field(default_factory=dict)
+    grid: Grid | None = None  # Set for good with the first checkpoint. Until then, each run finds it anew.
+    closed: Checkpoints = field(default_factory=dict)
     # Where many rows are open, also the state after them all, so that a plain next day need not redo them.
-    latest: dict[str, Checkpoint] = field(default_factory=dict)
+    latest: Checkpoints = field(default_factory=dict)
 
     def save(self, path: Path) -> None:
         assert self.rows is not None and self.reading is not None
@@ -48,12 +73,8 @@ class State:
             "zone": pa.array(self.rows["ds"][:0]).type.tz if dated else None,
         }
         arrays = {"closed_counts": self.closed_counts}
-        for part, rows in (("rows", self.rows), ("history", self.history)):
-            for name, column in rows.items() if rows is not None and len(rows) else ():
-                is_time = name in TIMES
-                arrays[f"{part}.{name}"] = (
-                    to_moments(pd.Index(column), False) if is_time else column.to_numpy()
-                )
+        for part in _FRAMES:
+            arrays |= _arrays(getattr(self, part), part)
         checkpoints = {f"closed {name}": each for name, each in self.closed.items()}
         checkpoints |= {f"latest {name}": each for name, each in self.latest.items()}
         write_state(path, DAILY, Saved(header, arrays, checkpoints))
@@ -61,12 +82,12 @@ class State:
     @classmethod
     def load(cls, path: Path) -> Self:
         with open_state(path, DAILY) as (header, arrays, checkpoints):
-            rows, history = (_frame(_prefixed(arrays, part), header) for part in ("rows.", "history."))
+            rows, older, history = (_frame(_prefixed(arrays, f"{part}."), header) for part in _FRAMES)
             roles = header["reading"]["roles"]
             roles = Roles(**roles | {"models": [Model(*model) for model in roles["models"]]})
             reading = Reading(**header["reading"] | {"roles": roles})
-            for name in reading.columns.keys() - reading.extremes.keys():
-                reading.extremes[name] = extremes(rows[name].to_numpy())
+            for name in reading.columns if not reading.extremes else ():
+                reading.extremes[name] = extremes(arrays[f"rows.{name}"])
             return cls(
                 header["settings"],
                 header["method"],
@@ -74,6 +95,7 @@ class State:
                 list(map(tuple, header["names"])),
                 header["pools"],
                 rows,
+                older,
                 history,
                 arrays["closed_counts"],
                 header["grid"] and Grid.from_description(header["grid"]),
@@ -103,8 +125,17 @@ def _prefixed(named: dict[str, Any], prefix: str) -> dict[str, Any]:
     return {name.removeprefix(prefix): each for name, each in named.items() if name.startswith(prefix)}
 
 
-def _frame(columns: dict[str, Any], header: dict[str, Any]) -> pd.DataFrame:
+def _arrays(rows: pd.DataFrame | None, part: str) -> dict[str, np.ndarray]:
+    return {
+        f"{part}.{name}": to_moments(pd.Index(column, copy=False), False)
+        if name in TIMES
+        else column.to_numpy()
+        for name, column in (rows.items() if rows is not None and len(rows) else ())
+    }
+
+
+def _frame(columns: dict[str, Any], header: dict[str, Any]) -> pd.DataFrame | None:
     for name in columns.keys() & TIMES if header["dated"] else ():
-        times = pd.DatetimeIndex(columns[name].view("M8[us]"))
+        times = pd.DatetimeIndex(columns[name].view("M8[us]"), copy=False)
         columns[name] = times.tz_localize("UTC").tz_convert(header["zone"]) if header["zone"] else times
-    return pd.DataFrame(columns, copy=False)
+    return pd.DataFrame(columns, copy=False) if columns else None

@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 
 from trueband import metrics
+from trueband.api.banding import beyond_ahead
 from trueband.api.request import Request, band_name
 from trueband.daily.closing import GRACE
 from trueband.daily.merging import Merged
 from trueband.daily.output import Shown, forecast_name
-from trueband.daily.reading import Name
+from trueband.data.roles import Roles
 from trueband.support.messages import names, quoted
-from trueband.table.roles import Roles
+from trueband.table.forecasts import Forecasts
+from trueband.table.steps import Name
 
 
 def arrivals(state: Path, before: list[Name], after: list[Name]) -> list[str]:
@@ -59,19 +61,11 @@ def _record(y: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> str:
 
 
 def notes(merged: Merged, request: Request, pool_column: str | None) -> Iterator[str]:
-    table, rule = merged.table, request.rule(request.alphas, request.joint)
-    if table.count > 1 and request.joint and rule.longest_round:
-        pools = 0 if table.pools is None else len(np.unique(table.pools))
-        by = (
-            f", by {quoted(pool_column)}"
-            if pool_column
-            else ", by the day or time at which their steps begin"
-        )
-        yield (
-            f"Pooled {table.count:,} series" + (f" in {pools:,} pools{by}." if pools > 1 else ".")
-            if pools
-            else (f"Each of the {table.count:,} series was calibrated alone.")
-        )
+    table, rows = merged.table, merged.shown["row"].to_numpy()
+    if table.count > 1 and request.joint and request.rule(request.alphas, joint=True).longest_round:
+        yield _pooling(table, pool_column)
+    if warning := beyond_ahead(request, table, rows[rows >= 0]):
+        yield warning
     if merged.late:
         yield (
             f"Late or revised outcomes: {merged.late:,}. Later bands treat them as on time. "
@@ -82,6 +76,14 @@ def notes(merged: Merged, request: Request, pool_column: str | None) -> Iterator
             f"Left out {merged.left_out:,} rows that the state has closed: it takes changes to the last "
             f"{GRACE} steps only. To revise older ones, run on the whole history."
         )
+
+
+def _pooling(table: Forecasts, column: str | None) -> str:
+    if table.pools is None:
+        return f"Each of the {table.count:,} series was calibrated alone."
+    pools = len(np.unique(table.pools))
+    by = quoted(column) if column else "the day or time at which their steps begin"
+    return f"Pooled {table.count:,} series" + (f" in {pools:,} pools, by {by}." if pools > 1 else ".")
 
 
 def plot(path: Path, parts: list[Shown], series: list[Name], y: str, levels: tuple[float, ...]) -> None:

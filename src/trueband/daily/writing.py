@@ -29,6 +29,10 @@ def check_paths(inputs: dict[str, Path], outputs: dict[str, Path | None]) -> Non
                 path.exists() and taken.exists() and path.samefile(taken)
             ):
                 raise InputError(f"{role} and {other} are both {path}. Give {role} a file of its own.")
+            if taken.resolve() in path.resolve().parents:
+                raise InputError(
+                    f"{role} is inside {other}, {taken}, so the next run would read it. Put it elsewhere."
+                )
         seen[role] = path
 
 

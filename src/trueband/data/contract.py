@@ -22,11 +22,15 @@ def refuse_cutoffs(columns: Iterable[object], origin: Origin) -> None:
     """The harness has one `ahead` for all rows, so it cannot keep each row to its own cutoff."""
     for column in columns:
         if _CUTOFF.fullmatch(key(str(column))):
-            raise origin.error(
-                f"{quoted(column)} gives each forecast a cutoff, and `trueband run` would use outcomes from "
-                "after it. Use `trueband calibrate` with a column 'cutoff'. Or keep one row for each time, "
-                f"remove {quoted(column)}, and set `ahead` to the longest horizon."
-            )
+            raise cutoffs_error(column, origin)
+
+
+def cutoffs_error(column: object, origin: Origin) -> Exception:
+    return origin.error(
+        f"{quoted(column)} gives each forecast a cutoff, and `trueband run` would use outcomes from "
+        "after it. Use `trueband calibrate` with a column 'cutoff'. Or keep one row for each time, "
+        f"remove {quoted(column)}, and set `ahead` to the longest horizon."
+    )
 
 
 def conform(

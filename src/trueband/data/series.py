@@ -6,14 +6,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from trueband.data.contract import override_cells
-from trueband.data.files.columns import forecast_column, id_column, read_ids, time_columns, y_column
+from trueband.data.contract import cutoffs_error, override_cells
+from trueband.data.files.cells import FORECAST_NAMES, key
+from trueband.data.files.columns import listed, read_names
 from trueband.data.files.options import ReadOptions as ReadOptions
 from trueband.data.files.table import Table, read_table
 from trueband.data.files.times import read_times
+from trueband.data.roles import Stated, find_roles
 from trueband.data.time.placement import place, place_panel
 from trueband.data.time.resampling import spread
-from trueband.support.messages import quoted
+from trueband.support.messages import option, quoted
 
 
 def read_series(path: str | Path, options: ReadOptions | None = None) -> dict[str, pd.DataFrame]:
@@ -27,13 +29,19 @@ def read_series(path: str | Path, options: ReadOptions | None = None) -> dict[st
 
 def series_in(table: Table, path: Path) -> dict[str, pd.DataFrame]:
     """`read_series` for the table that was read from `path`."""
-    id_name, forecast = id_column(table), forecast_column(table)
-    series, ids = read_ids(table, id_name) if id_name else (None, [_stem(path)])
-    time_names = time_columns(table, [id_name, forecast])
-    y = y_column(table, [id_name, forecast, *time_names])
-    times = read_times(table, time_names, series)
-    frame = _values(table, y, forecast, dropped=[id_name, *time_names])
-    codes, freq = np.zeros(len(times), np.int64) if series is None else series, table.options.freq
+    options = table.options
+    forecasts = listed(table, options.forecast)
+    roles = find_roles(table, Stated(listed(table, options.id), forecasts))
+    # A config has forecasters of its own, so it takes a column only if its name or an option says so.
+    points = (model.point for model in roles.models if forecasts or key(model.name) in FORECAST_NAMES)
+    forecast = next(points, None)
+    if forecasts and (len(forecasts) > 1 or not forecast):
+        raise table.origin.error(f"{option('forecast')} must name one column of forecasts here.")
+    if forecast and roles.fold:
+        raise cutoffs_error(roles.fold, table.origin)
+    codes, names = read_names(table, roles.id)
+    times = read_times(table, roles.time, codes if roles.id else None)
+    frame, freq = _values(table, roles.y, forecast, dropped=[*roles.id, *roles.time]), options.freq
     if freq == "rows":
         frame["ds"] = times
         times, freq = pd.Index(pd.Series(times).groupby(codes).rank("dense").to_numpy(np.int64) - 1), None
@@ -43,14 +51,14 @@ def series_in(table: Table, path: Path) -> dict[str, pd.DataFrame]:
     ):
         even = spread(frame, placed, table.options.repeats, table.origin)
         frames.update(zip(codes[placed.order[placed.starts]].tolist(), even, strict=True))
-    return {name: frames[code] for code, name in enumerate(ids)}
+    return {" / ".join(name) or _stem(path): frames[code] for code, name in enumerate(names)}
 
 
 def _stem(path: Path) -> str:
     return Path(path.stem).stem if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip") else path.stem
 
 
-def _values(table: Table, y: str, forecast: str | None, dropped: list[str | None]) -> pd.DataFrame:
+def _values(table: Table, y: str, forecast: str | None, dropped: list[str]) -> pd.DataFrame:
     roles = {y: "y"}
     if forecast:
         roles[forecast] = "forecasts" if forecast.casefold() == "forecasts" else "forecast"

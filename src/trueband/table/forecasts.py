@@ -70,6 +70,11 @@ class Forecasts:
         """Each row's series, counted from 0."""
         return owners(self.edges)
 
+    @property
+    def codes(self) -> Integers:
+        """Each series' place in the list of names that the table was made with."""
+        return np.arange(self.count) if self.keys is None else self.keys // KEYS_A_SERIES
+
     def times(self) -> Integers:
         return np.arange(len(self.y)) - self.edges[self.series] if self.time is None else self.time
 

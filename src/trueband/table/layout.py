@@ -1,16 +1,14 @@
-"""From rows with times, in any order, to the steps of a `Forecasts` table, and back."""
+"""From rows with times, in any order, to a `Forecasts` table, and back."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from trueband.data.files.categories import groups
 from trueband.data.time.frequency import seasonal_period
-from trueband.data.time.grid import Grid, best_fit, to_moments
-from trueband.data.time.placement import Freq, Placement, Rows, fit_times, label, place, place_panel
-from trueband.support.errors import InputError
+from trueband.data.time.grid import Grid, to_moments
+from trueband.data.time.placement import Placement, label
 from trueband.support.messages import Origin
 from trueband.table.forecasts import (
     KEYS_A_SERIES,
@@ -19,22 +17,10 @@ from trueband.table.forecasts import (
     Integers,
     Outcomes,
     edges_of,
-    owners,
     run_starts,
     stretches,
 )
-
-_PHASES = 16_777_213  # A prime, so that round offsets do not fall together.
-
-
-class Points(NamedTuple):
-    """The series and time of each row of a long table."""
-
-    series: Integers
-    time: pd.Index
-    cutoff: pd.Index | None = None
-    # Rows with no cutoff were forecast just before the first row of their series that has the same fold.
-    fold: Integers | None = None
+from trueband.table.steps import Panel, Points, Steps, find_steps
 
 
 @dataclass(frozen=True)
@@ -42,13 +28,13 @@ class Layout:
     """Where the given rows that lie on one grid are in a table, and where their outcomes are."""
 
     grid: Grid
-    table: Forecasts  # With no forecasts yet. Its outcomes are a slot for each series and time.
-    rows: Integers
-    places: Integers | slice  # The table's row for each of `rows`. Those that repeat a row keep their order.
-    slots: Integers | slice  # The outcome of each of the table's rows.
-    history: Integers  # The given history's rows on this grid,
-    history_slots: Integers  # and their outcomes.
-    snapped: pd.Index | None  # The time of each of `rows`, if a stated step may have moved it.
+    table: Forecasts  # With no values yet. Its outcomes are a slot for each series and time.
+    rows: Integers  # The given rows, in the table's order. Those that repeat a row keep their own order.
+    times: pd.Index  # The time of each of `rows`, which a stated step may have moved,
+    cutoffs: pd.Index | None  # and its cutoff, even if it was given none.
+    places: Integers | slice  # The table's row for each of `rows`.
+    slots: Integers | slice  # The slot of each of the table's rows,
+    history_slots: Integers  # and of each of the history's, or -1 if it is on another grid.
 
     def spread(self, column: np.ndarray) -> np.ndarray:
         """A value for each of the table's rows, from one for each given row. Of repeats, the last counts."""
@@ -63,13 +49,13 @@ class Layout:
         return sources
 
     def outcomes(self, y: np.ndarray, history: np.ndarray | None) -> np.ndarray:
-        """A value for each slot, from one for each of the table's rows and of the history's."""
-        if not self.table.outcomes:
+        """A value for each slot, from one for each of the table's rows or else of the history's."""
+        if not self.table.outcomes or isinstance(self.slots, slice):
             return y
-        values = np.full(len(self.table.outcomes.time), np.nan)
+        values = np.full(len(self.table.outcomes.time) + 1, np.nan)  # The last takes those of other grids.
         if history is not None:
-            _scattered(values, self.history_slots, history[self.history])
-        return _scattered(values, np.arange(len(values))[self.slots], y)
+            _scattered(values, self.history_slots, history)
+        return _scattered(values[:-1], self.slots, y)
 
     def judged_by(self, y: np.ndarray, outcomes: np.ndarray) -> Forecasts:
         """The table with these outcomes. A row with no `y` of its own gets that of its time."""
@@ -82,224 +68,177 @@ class Layout:
         """Rows from `first` on that repeat a series, cutoff and time count once, so they must agree."""
         if isinstance(self.places, slice):
             return
-        repeated = np.flatnonzero((np.diff(self.places) == 0) & (self.rows[:-1] >= first))
-        early, late = self.rows[repeated], self.rows[repeated + 1]
         for name, values in columns.items():
-            first_values, last_values = values[early], values[late]
-            if (differs := (first_values != last_values) & np.isfinite(first_values + last_values)).any():
-                pair = [int(early[differs.argmax()]), int(late[differs.argmax()])]
+            filled = np.flatnonzero((self.rows >= first) & np.isfinite(values[self.rows]))
+            rows = self.rows[filled]
+            if (differs := (np.diff(self.places[filled]) == 0) & (np.diff(values[rows]) != 0)).any():
+                pair = rows[differs.argmax() :][:2].tolist()
                 raise origin.error(
                     f"{origin.span(pair)} are for the same series and time, but differ in {name!r}. Keep one "
                     "of them, or tell them apart by a `unique_id` or `cutoff` column."
                 )
 
+    def shifted(self, shifts: Integers) -> "Layout":
+        """With each of the table's series so many steps later."""
+        table, moves = self.table, shifts[self.table.series]
+        table = replace(
+            table, time=table.times() + moves, cutoff=None if table.cutoff is None else table.cutoff + moves
+        )
+        if outcomes := table.outcomes:
+            table = replace(
+                table, outcomes=outcomes._replace(time=outcomes.time + shifts.repeat(np.diff(outcomes.edges)))
+            )
+        return replace(self, table=table)
+
 
 def _scattered(target: np.ndarray, places: Integers, values: np.ndarray) -> np.ndarray:
-    filled = ~np.isnan(values)
+    filled = ~blank if (blank := np.isnan(values)).any() else slice(None)
     target[places[filled]] = values[filled]
     return target
 
 
-class Spacing(NamedTuple):
-    """What is known about a table's steps beside its times."""
-
-    freq: Freq | None = None
-    ahead: int = 1  # Of rows that have no cutoffs.
-    period: int | None = None  # By default, the one that the grid implies.
-    pools: Integers | None = None  # A number for each series' pool.
-    fill: int | None = None  # Without cutoffs: add a row for each absent step, and for so many more.
-    one_grid: bool = False
-    known_steps: tuple[Integers, Integers] | None = None  # Some rows, and the steps that they must be at.
-
-
-def lay_out(rows: Points, history: Points | None, spacing: Spacing, origin: Origin) -> list[Layout]:
-    """One layout for each grid. The step comes from the times alone, since cutoffs may lie between steps."""
+def lay_out(rows: Points, history: Points | None, panel: Panel, origin: Origin) -> list[Layout]:
+    """One layout for each grid. A point is a series at a time: first the history's, and then the rows'."""
     series, times, firsts, point_of = rows.series, rows.time, np.arange(len(rows.series)), None
-    if rows.cutoff is not None and not times.hasnans and len(times):  # Many rows then share a time.
+    if rows.cutoff is not None and len(times):  # Many rows then share a point.
         point_of = groups(len(series), [series, pd.factorize(times)[0]])
         firsts = np.empty(point_of.max() + 1, np.int64)
         firsts[point_of[::-1]] = np.arange(len(series))[::-1]
         series, times = series[firsts], times[firsts]
     past = len(history.series) if history else 0
-    if history:
+    if history and past:
         series, times = np.append(history.series, series), history.time.append(times)
 
     def number(point: int) -> object:
         return origin.number(int(firsts[point - past])) if point >= past else f"{point} of the history"
 
-    freq = spacing.freq or (_step_of_cutoffs(rows) if len(times) == series.max(initial=0) + 1 else None)
-
-    def place_points(points: Rows, origin: Origin) -> Placement:
-        sparse = rows.cutoff is not None or history is not None
-        return (_place_sparse if sparse else place)(times[points], series[points], freq, origin)
-
     named = replace(origin, number=number)  # type: ignore[arg-type]
-    placements = (
-        [place_points(slice(None), named)]
-        if spacing.one_grid
-        else place_panel(series, freq, named, place_points)
-    )
-    return [_layout(each, series, past, point_of, rows, spacing, origin) for each in placements]
-
-
-def _step_of_cutoffs(rows: Points) -> Freq | None:
-    """Where no series has two times, only the cutoffs show the step."""
-    if rows.cutoff is None or rows.cutoff.hasnans or rows.time.hasnans:
-        return None
-    fit = fit_times(rows.time.append(rows.cutoff), np.tile(rows.series, 2))
-    return freq_of(fit.grid, rows.time[0]) if fit.holds else None
-
-
-def _place_sparse(times: pd.Index, series: Integers, freq: Freq | None, origin: Origin) -> Placement:
-    """Backtest windows may lie far apart, so here a grid that is mostly empty is no sign of a fault."""
-    try:
-        return place(times, series, freq, origin)
-    except InputError:
-        if freq or times.hasnans or times.dtype.kind not in "iM" or not len(times):
-            raise
-        fit = best_fit(times.unique().sort_values(), np.zeros(1, np.int64))
-        if not fit.holds:
-            raise
-    return place(times, series, freq_of(fit.grid, times[0]), origin)
-
-
-def freq_of(grid: Grid, time: pd.Timestamp | int) -> Freq:
-    return grid.clock.offset(grid.step, time) if isinstance(time, pd.Timestamp) else grid.step
+    grids = find_steps(series, times, rows, past > 0 or point_of is not None, panel, named)
+    count = len(series)
+    del series, times  # A long history takes gigabytes.
+    return [
+        _layout(steps, rows, point_of, past, count, panel, origin)
+        for steps in grids
+        if steps.placed.order.max() >= past
+    ]
 
 
 def _layout(
-    placed: Placement,
-    series: Integers,
-    past: int,
-    point_of: Integers | None,
+    steps: Steps,
     given: Points,
-    spacing: Spacing,
+    point_of: Integers | None,
+    past: int,
+    count: int,
+    panel: Panel,
     origin: Origin,
 ) -> Layout:
-    """The first `past` points are the history's. `point_of` finds each given row among the others."""
-    placed, keys, pools = _in_pools(placed, series[placed.order[placed.starts]], spacing.pools)
-    if spacing.known_steps:
-        points, steps = spacing.known_steps
-        placed = _aligned(placed, past + (points if point_of is None else point_of[points]), steps)
-    edges, time, slot_of = _slots(placed, spacing.fill if given.cutoff is None else None)
-    period = spacing.period or seasonal_period(placed.grid.index(placed.times[0], 1)) or 1
-    outcomes = Outcomes(edges, time, np.empty(0))
-    rows, slots, cutoff, snapped = placed.order, slot_of, None, placed.times if spacing.freq else None
-    history = history_slots = np.empty(0, np.int64)
-    if past or point_of is not None:
-        slot_of = np.arange(len(time))[slot_of]
-        own = placed.order >= past
-        history, history_slots = placed.order[~own], slot_of[~own]
-        rows, slots, snapped = placed.order[own] - past, slot_of[own], placed.times[own]
+    """There are `count` points, of which `past` are the history's. `point_of` finds a row among the rest."""
+    placed, fill = steps.placed, panel.fill if point_of is None else None
+    outcomes, slots = _slots(placed, fill)
+    rows, times, history_slots = placed.order, placed.times, np.empty(0, np.int64)
+    if past:
+        history_slots = np.full(count, -1)
+        history_slots[rows] = slots
+        own = np.flatnonzero(rows >= past)
+        rows, times, slots, history_slots = rows[own] - past, times[own], slots[own], history_slots[:past]
 
-    places: Integers | slice = slots
-    if point_of is not None and snapped is not None:
-        among = np.full(point_of.max() + 1, -1)
+    cutoffs, cutoff = None, None
+    if point_of is not None:
+        among = np.full(count - past, -1)
         among[rows] = np.arange(len(rows))
-        rows = np.flatnonzero((among := among[point_of]) >= 0)
-        slots, snapped = np.asarray(slots)[among[rows]], snapped[among[rows]]
-        order, places, cutoff = _windows(
-            given, rows, snapped, owners(edges)[slots], time[slots], placed.grid, origin
-        )
-        rows, snapped, firsts = rows[order], snapped[order], run_starts(places)
-        slots, cutoff = slots[order][firsts], cutoff[firsts]
-        edges = edges_of(np.bincount(owners(edges)[slots], minlength=len(keys)))
+        rows = np.flatnonzero(among[point_of] >= 0)
+        at = among[point_of[rows]]
+        series = np.searchsorted(outcomes.edges, slots, "right")[at]
+        times, slots = times[at], slots[at]
+        cutoffs = _cutoffs(given, rows, times, outcomes.time[slots], placed.grid, panel.ahead)
+        horizons = _horizons(cutoffs, times, placed.grid, origin.among(rows))
+        order, places = _window_order(series, cutoffs, horizons)
+        rows, times, cutoffs, firsts = rows[order], times[order], cutoffs[order], order[run_starts(places)]
+        edges, slots = np.searchsorted(series[firsts], np.arange(len(outcomes.edges)), "right"), slots[firsts]
+        time = outcomes.time[slots]
+        cutoff = time - horizons[firsts]
     elif past:
-        slots = _spanned(np.asarray(slots), edges, spacing.fill)
-        places, edges = np.searchsorted(slots, np.asarray(places)), np.searchsorted(slots, edges)
+        spanned = _spanned(slots, outcomes.edges, fill)
+        places, edges = np.searchsorted(spanned, slots), np.searchsorted(spanned, outcomes.edges)
+        slots, time = spanned, outcomes.time[spanned]
     else:
-        slots = slice(None)
-    blank = np.broadcast_to(np.nan, edges[-1])
-    table = Forecasts(edges, blank, blank, spacing.ahead, period, time[slots], cutoff, keys, pools)
-    table = table if isinstance(slots, slice) else replace(table, outcomes=outcomes)
-    places = slice(None) if len(rows) == edges[-1] and spacing.fill is None else places
-    return Layout(placed.grid, table, rows, places, slots, history, history_slots, snapped)
+        places, edges, time = slots, outcomes.edges, outcomes.time
+
+    blank = np.broadcast_to(np.nan, len(time))
+    period = panel.period or seasonal_period(placed.grid.index(placed.times[0], 1)) or 1
+    pools = None if steps.pools is None else steps.pools * KEYS_A_SERIES
+    table = Forecasts(
+        edges, blank, blank, panel.ahead, period, time, cutoff, steps.codes * KEYS_A_SERIES, pools
+    )
+    is_plain = point_of is None and not past  # The rows are then the outcomes.
+    one_each = len(rows) == len(time) and np.diff(places).all()
+    return Layout(
+        placed.grid,
+        table if is_plain else replace(table, outcomes=outcomes),
+        rows,
+        times,
+        cutoffs,
+        slice(None) if one_each else places,
+        slice(None) if is_plain else slots,
+        history_slots,
+    )
 
 
-def _in_pools(
-    placed: Placement, codes: Integers, pools: Integers | None
-) -> tuple[Placement, Integers, Integers | None]:
-    """With each pool's series together, and the keys of the series and of their pools.
-
-    Series whose steps are out of phase are not pooled: one's Friday is in the future of another's Monday.
-    """
-    if pools is None:
-        return placed, codes * KEYS_A_SERIES, None
-    phases = placed.grid.phases(placed.times[placed.starts])
-    pools = pools[codes] * _PHASES + (phases - phases[0]) % _PHASES
-    if (np.diff(pools) < 0).any():
-        order = np.argsort(pools, kind="stable")
-        counts = np.diff(placed.starts, append=len(placed.order))[order]
-        at = stretches(placed.starts[order], counts)
-        placed = Placement(
-            placed.grid, placed.order[at], edges_of(counts)[:-1], placed.times[at], placed.positions[at]
-        )
-        codes, pools = codes[order], pools[order]
-    return placed, codes * KEYS_A_SERIES, pools * KEYS_A_SERIES
-
-
-def _aligned(placed: Placement, points: Integers, steps: Integers) -> Placement:
-    """With these points at these steps. A series that has none moves as the first does."""
-    places = np.empty(len(placed.order), np.int64)
-    places[placed.order] = np.arange(len(places))
-    at = places[points]
-    moves = steps - placed.positions[at]
-    shifts = np.full(len(placed.starts), moves[0])
-    shifts[placed.series[at]] = moves
-    return replace(placed, positions=placed.positions + shifts[placed.series])
-
-
-def _slots(placed: Placement, fill: int | None) -> tuple[Integers, Integers, Integers | slice]:
-    """A slot for each series and time: the series' edges, the slots' times, and each point's slot."""
+def _slots(placed: Placement, fill: int | None) -> tuple[Outcomes, Integers]:
+    """A slot for each series and time, or with `fill` for each step, and the slot of each point."""
     positions, starts = placed.positions, placed.starts
-    edges = np.append(starts, len(positions))
+    ends = np.append(starts[1:], len(positions))
     if fill is not None:
         firsts = positions[starts]
-        counts = positions[edges[1:] - 1] - firsts + 1 + fill
-        slots = edges_of(counts)
-        return slots, stretches(firsts, counts), positions + np.repeat(slots[:-1] - firsts, np.diff(edges))
+        counts = positions[ends - 1] - firsts + 1 + fill
+        edges = edges_of(counts)
+        slots = positions + np.repeat(edges[:-1] - firsts, ends - starts)
+        return Outcomes(edges, stretches(firsts, counts), np.empty(0)), slots
     fresh = np.append(True, positions[1:] != positions[:-1])
     fresh[starts] = True
-    if fresh.all():
-        return edges, positions, slice(None)
-    slots = np.cumsum(fresh) - 1
-    return np.append(slots[starts], slots[-1] + 1), positions[fresh], slots
+    slots = np.cumsum(fresh)
+    slots -= 1
+    time = positions if fresh.all() else positions[fresh]
+    return Outcomes(np.append(slots[starts], len(time)), time, np.empty(0)), slots
 
 
 def _spanned(slots: Integers, edges: Integers, fill: int | None) -> Integers:
     """The slots that are to be rows: these, and with `fill` all between a series' first and last of them."""
     if fill is None:
         return slots[run_starts(slots)]
-    starts = run_starts(owners(edges)[slots])
+    starts = run_starts(np.searchsorted(edges, slots, "right"))
     lasts = slots[np.append(starts[1:], len(slots)) - 1]
     return stretches(slots[starts], lasts - slots[starts] + 1 + fill)
 
 
-def _windows(
-    given: Points,
-    rows: Integers,
-    times: pd.Index,
-    series: Integers,
-    steps: Integers,
-    grid: Grid,
-    origin: Origin,
-) -> tuple[Integers, Integers, Integers]:
-    """These rows' order by series, cutoff and time, and in that order their places and cutoffs."""
+def _cutoffs(
+    given: Points, rows: Integers, times: pd.Index, steps: Integers, grid: Grid, ahead: int
+) -> pd.Index:
+    """A row that has none was forecast `ahead` steps before the first such row of its series and fold."""
     assert given.cutoff is not None
     cutoffs = given.cutoff[rows]
-    if (undated := np.asarray(cutoffs.isna())).any():
-        folds = np.zeros(undated.sum(), int) if given.fold is None else given.fold[rows[undated]]
-        firsts = pd.Series(steps[undated]).groupby([series[undated], folds]).transform("min").to_numpy()
-        filled = cutoffs.array.copy() if not undated.all() else times.array.copy()
-        filled[undated] = grid.shift(times[undated], firsts - 1 - steps[undated])
-        cutoffs = pd.Index(filled)
+    if not len(undated := np.flatnonzero(cutoffs.isna())):
+        return cutoffs
+    windows = [each[rows[undated]] for each in (given.series, given.fold) if each is not None]
+    firsts = pd.Series(steps[undated]).groupby(windows).transform("min").to_numpy()
+    filled = (times if len(undated) == len(rows) else cutoffs).array.copy()
+    filled[undated] = grid.shift(times[undated], firsts - ahead - steps[undated])
+    return pd.Index(filled)
+
+
+def _horizons(cutoffs: pd.Index, times: pd.Index, grid: Grid, origin: Origin) -> Integers:
     horizons = grid.steps_between(cutoffs, times)
     if len(wrong := np.flatnonzero((horizons < 1) | (horizons > MAX_AHEAD))):
         raise origin.error(
-            f"{origin.at(rows[wrong[0]])} forecasts {label(times[wrong[0]])} from the cutoff "
+            f"{origin.at(wrong[0])} forecasts {label(times[wrong[0]])} from the cutoff "
             f"{label(cutoffs[wrong[0]])}. A forecast must be 1 to {MAX_AHEAD:,} steps after its cutoff."
         )
+    return horizons
+
+
+def _window_order(series: Integers, cutoffs: pd.Index, horizons: Integers) -> tuple[Integers, Integers]:
+    """The order by series, cutoff and time, and in that order a number for each distinct row."""
     ranks, distinct = pd.factorize(to_moments(cutoffs, local=False), sort=True)
-    key = (series * len(distinct) + ranks) * (horizons.max(initial=0) + 1) + horizons
+    key = (series * len(distinct) + ranks) * (horizons.max() + 1) + horizons
     order = np.argsort(key, kind="stable")
-    return order, np.cumsum(np.diff(key[order], prepend=-1) != 0) - 1, (steps - horizons)[order]
+    return order, np.cumsum(np.diff(key[order], prepend=-1) != 0) - 1

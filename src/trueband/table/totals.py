@@ -1,6 +1,8 @@
 """Tables derived from a table: running totals from each cutoff, and sums over groups of series."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,7 @@ from trueband.table.forecasts import (
     run_starts,
     sort_key,
 )
+from trueband.table.steps import Name
 
 
 def windows(table: Forecasts) -> Integers:
@@ -24,8 +27,14 @@ def windows(table: Forecasts) -> Integers:
     return np.cumsum(fresh[: len(times)]) - 1
 
 
+def _repeats(table: Forecasts) -> Integers:
+    """For each row, how many earlier cutoffs of its series lie within the same step as its own."""
+    numbers, starts = windows(table), run_starts(table.series, table.cutoffs())
+    return numbers - np.repeat(numbers[starts], np.diff(starts, append=len(numbers)))
+
+
 def learnt_once(table: Forecasts) -> Forecasts:
-    """Where several cutoffs lie within one step, only the forecasts of the first are judged."""
+    """Where several cutoffs lie within one step, only the first forecast of each time is judged."""
     if table.cutoff is None:
         return table
     times, same = table.times(), np.diff(table.cutoff) == 0
@@ -45,35 +54,52 @@ def running_totals(table: Forecasts) -> Forecasts:
     return replace(table, forecast=forecast, y=y, columns=columns, levels=(), totals=True)
 
 
-def group_sums(table: Forecasts, groups: Integers, pool: int) -> tuple[Forecasts, Integers]:
-    """The sum over the series of each group, and for each of its rows one of the rows that went into it.
+class Aggregate(NamedTuple):
+    """One kind of sum over series. The arrays say, by a series' code, which sum it goes into."""
 
-    `groups` has a number for each series, which becomes the key of its sum. A sum is missing where a part is.
-    A series that has no row for a time, such as one not yet launched, adds nothing to it.
+    kept_ids: Sequence[str]
+    codes: Integers  # In order of first appearance, so that a new series gives no sum another code.
+    ranks: Integers  # In order of name.
+
+    @classmethod
+    def of(cls, kept_ids: Sequence[str], ids: list[str], names: Sequence[Name]) -> Self:
+        sums = pd.Series([tuple(name[ids.index(column)] for column in kept_ids) for name in names])
+        return cls(kept_ids, sums.factorize()[0], sums.factorize(sort=True)[0])
+
+
+def group_sums(table: Forecasts, aggregate: Aggregate) -> tuple[Forecasts, Integers]:
+    """A table of the sums, which are one pool, and for each of its rows one of the rows that went into it.
+
+    A sum is missing where a part is. A series that has no row for a time, such as one not yet launched, adds
+    nothing to it.
     """
-    keys, groups = np.unique(groups, return_inverse=True)
+    codes = table.codes
+    _, firsts, groups = np.unique(aggregate.ranks[codes], return_index=True, return_inverse=True)
+    numbers, series = np.arange(len(firsts) + 1), groups[table.series]
     times, cutoffs = table.times(), table.cutoffs()
-    series, first = groups[table.series], cutoffs.min(initial=0)
-    order = np.lexsort((times, sort_key(series, cutoffs - first)))
-    starts = run_starts(series[order], cutoffs[order], times[order])
+    # Where several cutoffs lie within one step, each is summed with its like in the other series.
+    order = np.lexsort(
+        (times, repeats := _repeats(table), sort_key(series, cutoffs - cutoffs.min(initial=0)))
+    )
+    starts = run_starts(series[order], cutoffs[order], repeats[order], times[order])
     rows = order[starts]
     forecast, y = (np.add.reduceat(values[order], starts) for values in (table.forecast, table.y))
     sums = Forecasts(
-        np.searchsorted(series[rows], np.arange(len(keys) + 1)),
+        np.searchsorted(series[rows], numbers),
         forecast,
         y,
         table.ahead,
         table.period,
         times[rows],
         None if table.cutoff is None else cutoffs[rows],
-        keys * KEYS_A_SERIES,
-        None if table.pools is None else np.full(len(keys), pool * KEYS_A_SERIES),
+        aggregate.codes[codes[firsts]] * KEYS_A_SERIES,
+        None if table.pools is None else np.zeros(len(firsts), np.int64),
     )
     if table.outcomes:
         edges, time, y = table.outcomes
         series = groups[owners(edges)]
         order = np.argsort(sort_key(series, time - time.min()), kind="stable")
         starts = run_starts(series[order], time[order])
-        edges = np.searchsorted(series[order[starts]], np.arange(len(keys) + 1))
+        edges = np.searchsorted(series[order[starts]], numbers)
         sums = replace(sums, outcomes=Outcomes(edges, time[order[starts]], np.add.reduceat(y[order], starts)))
     return sums, rows

@@ -66,6 +66,18 @@ def groups(size: int, columns: Iterable[np.ndarray]) -> np.ndarray:
     return pd.factorize(joined)[0]
 
 
+def combined(
+    columns: Sequence[tuple[np.ndarray, Sequence[str]]], size: int
+) -> tuple[np.ndarray, list[tuple[str, ...]]]:
+    """From each column's codes and the texts that they stand for, the same for the columns together."""
+    if len(columns) == 1:
+        return columns[0][0], [(text,) for text in columns[0][1]]
+    joined = groups(size, [codes for codes, _ in columns if size])
+    rows = np.zeros(joined.max(initial=0) + 1, np.int64)  # One of each code.
+    rows[joined] = np.arange(size)
+    return joined, [tuple(texts[codes[row]] for codes, texts in columns) for row in rows[:size]]
+
+
 def telling_apart(table: Table, group: np.ndarray, candidates: Sequence[str]) -> dict[str, pd.Categorical]:
     """The candidates that split these groups of rows further, coarsest first. The rest only describe rows."""
     found: dict[str, pd.Categorical] = {}

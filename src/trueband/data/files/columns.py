@@ -5,12 +5,13 @@ A column is chosen where there is no doubt. Otherwise the error lists the candid
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from trueband.data.files.categories import combined
 from trueband.data.files.cells import FORECAST_NAMES, ID_NAMES, OUTCOME_NAMES, TIME_NAMES, Kind, key
 from trueband.data.files.table import Table
 from trueband.data.files.times import part_of
@@ -40,9 +41,16 @@ def _named(table: Table, words: Collection[str], among: Collection[str] | None =
     return [column for column in columns if key(re.sub(r" \(column \d+\)$", "", column)) in words]
 
 
+def listed(table: Table, text: str | None) -> list[str] | None:
+    """The columns that an option names: one, several with commas between them, or `none`."""
+    if not text:
+        return None
+    if table.find(text):
+        return [text]
+    return [] if key(text) == "none" else [name.strip() for name in text.split(",")]
+
+
 def id_column(table: Table) -> str | None:
-    if table.options.id:
-        return table.column(table.options.id)
     return _only(table, _named(table, ID_NAMES), "the series' names", "id") or _evident_id(table)
 
 
@@ -70,6 +78,11 @@ def _distinct(table: Table, columns: list[str]) -> int:
     return len(table.cells.group_by(columns).aggregate([]))
 
 
+def read_names(table: Table, columns: Sequence[str]) -> tuple[np.ndarray, list[tuple[str, ...]]]:
+    """A code for each row, and the series that each code stands for: its text in each of the id columns."""
+    return combined([read_ids(table, column) for column in columns], len(table.cells))
+
+
 def read_ids(table: Table, column: str) -> tuple[np.ndarray, list[str]]:
     """A code for each row, and the identifier that each code stands for, as text."""
     codes, ids = pd.factorize(table.text(column).to_pandas())
@@ -89,13 +102,9 @@ def appearance(name: str) -> str:
     return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", name)).split())
 
 
-def forecast_column(table: Table) -> str | None:
-    if table.options.forecast:
-        return table.column(table.options.forecast)
-    y = table.options.y and table.find(table.options.y)
-    return _only(
-        table, [name for name in _named(table, FORECAST_NAMES) if name != y], "the forecast", "forecast"
-    )
+def forecast_column(table: Table, among: Collection[str]) -> str | None:
+    """The column whose name says that it is the forecast."""
+    return _only(table, _named(table, FORECAST_NAMES, among), "the forecast", "forecast")
 
 
 def y_column(table: Table, taken: Collection[str | None] = ()) -> str:
@@ -154,10 +163,8 @@ def _climbs(table: Table, column: str) -> bool:
 
 def time_columns(table: Table, taken: Collection[str | None] = ()) -> list[str]:
     """The columns that make up the time. There are none in a table whose rows are simply its steps."""
-    if stated := table.options.time:
-        if found := table.find(stated):
-            return [found]
-        return [] if key(stated) == "none" else [table.column(name.strip()) for name in stated.split(",")]
+    if (stated := listed(table, table.options.time)) is not None:
+        return list(map(table.column, stated))
     y = table.find(table.options.y or "y")
     free = [
         column
@@ -220,7 +227,8 @@ def _time_of_day(table: Table, date: str, parts: dict[str | None, str], free: li
         return []
     if any(re.search(r"\d:\d\d", cell.replace("00:00:00", "")) for cell in table.sample(date)):
         return []
-    repeated = _distinct(table, [date, *filter(None, [id_column(table)])]) < len(table.cells)
+    ids = listed(table, table.options.id) or filter(None, [id_column(table)])
+    repeated = _distinct(table, [date, *map(table.column, ids)]) < len(table.cells)
     # An hourly job's first file may have one row, or two round midnight.
     return _clock_columns(table, parts, free) if repeated or _distinct(table, [date]) < 3 else []
 

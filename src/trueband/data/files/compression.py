@@ -31,6 +31,10 @@ def unpacked_limit(size: int) -> int:
     return max(MAX_UNPACKED, MAX_RATIO * size)
 
 
+def parquet_limit(size: int) -> int:
+    return max(MAX_PARQUET_UNPACKED, MAX_PARQUET_RATIO * size)
+
+
 def read_unpacked(path: Path, origin: Origin) -> bytes:
     """The first bytes say how a file is packed, whatever its name. Workbooks and Parquet stay as they are."""
     try:
@@ -41,8 +45,8 @@ def read_unpacked(path: Path, origin: Origin) -> bytes:
     if unpacked.startswith(PARQUET):
         from trueband.data.files.parquet_size import exceeds
 
-        if exceeds(unpacked, limit := max(MAX_PARQUET_UNPACKED, MAX_PARQUET_RATIO * len(raw))):
-            raise _too_large(limit, origin)
+        if exceeds(unpacked, limit := parquet_limit(len(raw))):
+            raise too_large(limit, origin)
     return unpacked
 
 
@@ -57,14 +61,14 @@ def _drained(stream: io.BufferedIOBase, limit: int, origin: Origin) -> bytes:
     unpacked = io.BytesIO()
     while unpacked.write(stream.read(1 << 20)):
         if unpacked.tell() > limit:
-            raise _too_large(limit, origin)
+            raise too_large(limit, origin)
     return unpacked.getvalue()
 
 
 def _unzipped(raw: bytes, limit: int, origin: Origin) -> bytes:
     archive = zipfile.ZipFile(io.BytesIO(raw))
     if sum(member.file_size for member in archive.infolist()) > limit:
-        raise _too_large(limit, origin)
+        raise too_large(limit, origin)
     members = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
     if {"[Content_Types].xml", "mimetype"} & set(members):
         return raw
@@ -73,7 +77,7 @@ def _unzipped(raw: bytes, limit: int, origin: Origin) -> bytes:
     return archive.read(members[0])
 
 
-def _too_large(limit: int, origin: Origin) -> InputError:
+def too_large(limit: int, origin: Origin) -> InputError:
     return origin.error(
         f"it unpacks to more than {limit // 10**6:,} MB, which is the limit for a file of its size. "
         "If it is a real table, save it as a plain CSV."

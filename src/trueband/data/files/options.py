@@ -19,7 +19,7 @@ class ReadOptions:
 
     time: str | None = None  # The time column, or several with commas between them.
     y: str | None = None  # The column of outcomes.
-    id: str | None = None  # The column that tells series apart.
+    id: str | None = None  # The column that tells series apart, or several with commas between them.
     forecast: str | None = None  # The column of forecasts.
     freq: str | None = None  # The time step, such as 15min, D, B or MS; `rows` makes each row a step.
     missing: tuple[str | float, ...] = ()  # Codes that stand for a missing value, such as -999.

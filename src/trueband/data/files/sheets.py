@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from charset_normalizer import from_bytes
 
-from trueband.data.files.compression import PARQUET, ZIP, read_unpacked
+from trueband.data.files.compression import PARQUET, ZIP, parquet_limit, read_unpacked, too_large
 from trueband.data.files.options import ReadOptions
 from trueband.data.files.workbooks import workbook_rows
 from trueband.support.messages import Origin, option, quoted
@@ -24,6 +25,7 @@ MAX_COLUMNS = 20_000
 # One code page only: a few accented letters among digits cannot tell one from another.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SEPARATORS = "\t;|,"  # The comma comes last, because it may be a decimal mark.
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ def open_sheet(path: Path, options: ReadOptions) -> Sheet:
     """The file's first bytes say what it is, whatever its name."""
     origin = Origin(str(path))
     try:
+        if path.is_dir():
+            return _parquet_folder(path, origin)
         raw = read_unpacked(path, origin)
         if not raw or raw.isspace():
             raise origin.error("the file is empty.")
@@ -157,3 +161,27 @@ def _parquet(raw: bytes, origin: Origin) -> Sheet:
             columns[at] = pa.array(periods.to_timestamp())
     titles = [re.sub(r"__index_level_\d+__", "", title) for title in cells.column_names]
     return Sheet(pa.table(columns, titles), Origin(origin.name, "row", lambda row: row + 1), named=True)
+
+
+def _parquet_folder(folder: Path, origin: Origin) -> Sheet:
+    """As Spark, DuckDB and Arrow write one table. A folder such as `store=7` adds that column, as text."""
+    parts, size, unpacked = [], 0, 0
+    for path in sorted(folder.rglob("*")):
+        names = path.relative_to(folder).parts
+        if path.is_dir() or any(name.startswith((".", "_")) for name in names):
+            continue
+        if not (raw := read_unpacked(path, Origin(str(path)))).startswith(PARQUET):
+            raise origin.error(f"a folder must hold Parquet files only, and {quoted(path.name)} is none.")
+        cells = _parquet(raw, origin).cells
+        for column, _, text in (map(unquote, name.partition("=")) for name in names[:-1] if "=" in name):
+            if column not in cells.column_names:
+                value = pa.scalar(None if text == _NULL_PARTITION else text, pa.string())
+                cells = cells.append_column(column, pa.repeat(value, len(cells)))
+        size, unpacked = size + len(raw), unpacked + cells.nbytes
+        if unpacked > parquet_limit(size):
+            raise too_large(parquet_limit(size), origin)
+        parts.append(cells)
+    if not parts:
+        raise origin.error("the folder holds no Parquet file.")
+    cells = pa.concat_tables(parts, promote_options="permissive")
+    return Sheet(cells, Origin(origin.name, "row", lambda row: row + 1), named=True)

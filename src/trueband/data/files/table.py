@@ -130,6 +130,8 @@ class Table:
         elif pa.types.is_temporal(cells.type) or pa.types.is_nested(cells.type):
             raise self.origin.error(f"{quoted(column)} must hold numbers, not {cells.type}.")
         else:
+            # A direct cast of decimals may miss the nearest float.
+            cells = cells.cast(pa.string()) if pa.types.is_decimal(cells.type) else cells
             numbers = cells.cast(pa.float64(), safe=False).to_numpy()
             bad = np.flatnonzero(np.isinf(numbers))
         if options.missing:
@@ -154,7 +156,7 @@ class Table:
 
 
 def read_table(path: str | Path, options: ReadOptions | None = None) -> Table:
-    """Read a delimited text file, a workbook or a Parquet file, compressed or not."""
+    """Read a delimited text file, a workbook or a Parquet file, compressed or not, or a folder of Parquet."""
     options = options or ReadOptions()
     sheet = open_sheet(Path(path), options)
     cells, origin = find_table(sheet)

@@ -1,0 +1,199 @@
+"""Reading the columns of a pandas, Polars, Arrow or DuckDB table."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from trueband.api.banding import Contents, label_codes, pool_names
+from trueband.data.files.categories import combined
+from trueband.data.files.options import ReadOptions
+from trueband.data.files.table import Table
+from trueband.data.roles import Roles, Stated, find_roles
+from trueband.support.arrays import as_floats
+from trueband.support.errors import InputError
+from trueband.support.messages import Origin, names, quoted
+from trueband.table.forecasts import Integers
+from trueband.table.steps import Name, Points
+
+_USUAL = {"id": "unique_id", "time": "ds", "y": "y", "cutoff": "cutoff"}
+
+
+class Columns(dict[str, nw.Series[Any]]):
+    """By name, with those that a pandas index holds: its named levels, or times that have no other column."""
+
+    def __init__(self, frame: Any, title: str = "") -> None:
+        self.frame, self.origin = wrapped(frame), Origin(title.capitalize())
+        super().__init__((str(column.name), column) for column in self.frame.iter_columns())
+        if (index := nw.maybe_get_index(self.frame)) is not None:
+            dated = isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) or {"fold", "pred"} <= set(self)
+            for place, name in enumerate(index.names):
+                if (name := name or ("ds" if dated else None)) and str(name) not in self:
+                    level = pd.Series(index.get_level_values(place), name=name)
+                    self[str(name)] = nw.from_native(level, series_only=True)
+
+    def __missing__(self, name: str) -> nw.Series[Any]:
+        raise self.origin.error(f"there is no column {quoted(name)} among {names(list(self))}.")
+
+    def roles(
+        self,
+        named: dict[str, Any],
+        forecasts: Any,
+        covariates: Any,
+        pool: str | None,
+        history: "Columns | None",
+    ) -> Roles:
+        """`named` has a name for each role in `_USUAL`. A usual name that is absent is looked for."""
+        named = {
+            role: name
+            for role, name in named.items()
+            if _listed(name) != [_USUAL[role]] or name in list(self)
+        }
+        time, y, cutoff = (str(named[role]) if role in named else None for role in ("time", "y", "cutoff"))
+        stated = Stated(
+            _listed(named.get("id")), _listed(forecasts) or None, _listed(covariates), cutoff, pool
+        )
+        numeric = [name for name in self if self.holds_numbers(name) and self[name].dtype != nw.Boolean]
+        options = ReadOptions(time=time, y=y)
+        roles = find_roles(
+            self._table(options), stated, history._table(options) if history else None, numeric
+        )
+        if len(roles.time) != 1:
+            raise InputError(f"Name the column of times with time_col. The columns are {names(list(self))}.")
+        if not roles.models:
+            raise InputError(f"There is no numeric column of forecasts among {names(list(self))}.")
+        return roles
+
+    def _table(self, options: ReadOptions) -> Table:
+        if options.time and (options.y or "y" in self):  # The names are then all that is needed.
+            return Table(pa.table(dict.fromkeys(self, pa.nulls(0))), self.origin, options)
+        return as_table((column.alias(name) for name, column in self.items()), self.origin, options)
+
+    def holds_numbers(self, name: str) -> bool:
+        column = self[name]
+        if column.dtype == nw.Object:  # pandas keeps Decimals, and booleans with gaps, as objects.
+            kind = pd.api.types.infer_dtype(column.to_native())
+            return kind in ("decimal", "floating", "integer", "mixed-integer-float", "boolean")
+        return column.dtype.is_numeric() or column.dtype == nw.Boolean
+
+    def numbers(self, name: str, may_be_unbounded: bool = False) -> np.ndarray:
+        column = self[name]
+        if column.dtype.is_temporal():
+            raise self.origin.error(f"{quoted(name)} must hold numbers, not {column.dtype}.")
+        if column.dtype == nw.Decimal:  # A direct cast may miss the nearest float.
+            column = column.cast(nw.String).cast(nw.Float64)
+        values = column.to_numpy()
+        values = np.where(column.is_null().to_numpy(), np.nan, values) if values.dtype == object else values
+        return as_floats(values, name, (1,), infinite_is_missing=may_be_unbounded)
+
+    def of_contents(self, contents: Contents) -> dict[str, np.ndarray]:
+        """Each of the contents' columns as numbers."""
+        points = [model.point for model in contents.models]
+        return {
+            name: label_codes(self[name].to_pandas())
+            if contents.covariates.get(name)
+            else self.numbers(name, may_be_unbounded=name not in points)
+            for name in contents.columns
+        }
+
+    def times(self, name: str, like: pd.Index | None = None) -> pd.Index:
+        times = _times(self[name])
+        if like is not None and times.notna().any() and _kind(times) != _kind(like):
+            raise self.origin.error(
+                f"{quoted(name)} is {times.dtype} and the times are {like.dtype}. Give them one type."
+            )
+        return times
+
+    def names(self, ids: Sequence[str]) -> tuple[Integers, list[Name]]:
+        """A code for each row, and the series that each code stands for."""
+        columns = [_factorized(self[name]) for name in ids]
+        for name, (codes, _) in zip(ids, columns, strict=True):
+            if codes.min(initial=0) < 0:
+                raise self.origin.error(
+                    f"row {codes.argmin()} has no {quoted(name)}, so it belongs to no series."
+                )
+        return combined(columns, len(self.frame))
+
+    def points(self, roles: Roles, y: np.ndarray) -> tuple[Points, list[Name]]:
+        times, (codes, series) = self.times(roles.time[0]), self.names(roles.id)
+        points = Points(codes.astype(np.int32), times)
+        if roles.fold:
+            blank = pd.Index(np.full(len(times), np.nan))
+            return points._replace(cutoff=blank, fold=_factorized(self[roles.fold])[0]), series
+        if roles.cutoff:
+            points = points._replace(cutoff=self.times(roles.cutoff, like=times))
+            if (bad := pd.isna(points.cutoff) & ~np.isnan(y)).any():
+                raise InputError(
+                    f"Row {bad.argmax()} has an outcome but no cutoff. Only rows to come may lack one."
+                )
+        return points, series
+
+    def pools(self, name: str | None, points: Points, count: int) -> list[str]:
+        """The name of each series' pool. With no column to say so, there is one pool."""
+        pools = [""] * count
+        return pool_names(pools, points.series, self[name].to_pandas(), self.origin) if name else pools
+
+
+def wrapped(frame: Any) -> nw.DataFrame[Any]:
+    try:
+        table = nw.from_native(frame)
+    except TypeError:
+        raise InputError(
+            f"Give a pandas or Polars frame, or an Arrow or DuckDB table, not a {type(frame).__name__}."
+        ) from None
+    except nw.exceptions.DuplicateError as error:
+        raise InputError(" ".join(str(error).split())) from None
+    return table.collect() if isinstance(table, nw.LazyFrame) else table
+
+
+def as_table(columns: Iterable[nw.Series[Any]], origin: Origin, options: ReadOptions) -> Table:
+    """A frame's columns, for the code that reads files."""
+    return Table(pa.table({str(column.name): _cells(column) for column in columns}), origin, options)
+
+
+def _cells(column: nw.Series[Any]) -> pa.Array:
+    try:
+        cells = column.to_arrow()
+    except (pa.ArrowInvalid, pa.ArrowTypeError):  # Such as quantile levels among the names of categories.
+        cells = pa.array(column.to_pandas().astype("string"))
+    cells = cells.cast(cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells
+    return cells.cast(pa.large_string()) if pa.types.is_string_view(cells.type) else cells
+
+
+def _listed(names: Any) -> list[str]:
+    if names is None:
+        return []
+    return list(map(str, names)) if np.iterable(names) and not isinstance(names, str) else [str(names)]
+
+
+def _factorized(column: nw.Series[Any]) -> tuple[Integers, list[str]]:
+    """A code for each row, or -1 for a null, and the text that each code stands for."""
+    native = column.to_native()
+    # Arrow spares Polars' text a trip through Python objects.
+    ids = native if isinstance(native, pd.Series) else pd.arrays.ArrowExtensionArray(_cells(column))
+    codes, distinct = pd.factorize(ids)
+    return codes, list(map(str, distinct.tolist()))
+
+
+def _times(column: nw.Series[Any]) -> pd.Index:
+    times = pd.Index(column.to_pandas())
+    if isinstance(times, pd.CategoricalIndex):
+        times = pd.Index(np.asarray(times))
+    if isinstance(times, pd.PeriodIndex):
+        return times.to_timestamp()
+    if times.dtype.kind in "iuf" or isinstance(times, pd.DatetimeIndex):
+        return times
+    try:
+        return pd.DatetimeIndex(pd.to_datetime(times, format="ISO8601"))
+    except (TypeError, ValueError):
+        raise InputError(
+            f"{quoted(column.name)} must hold datetimes, ISO dates or whole numbers. It begins with "
+            f"{quoted(times[0])}. Convert it first."
+        ) from None
+
+
+def _kind(times: pd.Index) -> tuple[bool, Any]:
+    return times.dtype.kind == "M", getattr(times, "tz", None)

@@ -1,0 +1,72 @@
+"""Laying out a run's rows on the grid of the earlier runs."""
+
+import numpy as np
+import pandas as pd
+
+from trueband.daily.joining import Joined
+from trueband.daily.reading import grid_times
+from trueband.daily.state import State
+from trueband.data.time.placement import label
+from trueband.support.messages import option
+from trueband.table.layout import Layout, lay_out
+from trueband.table.steps import Panel, Points, freq_of
+
+
+def lay_out_joined(joined: Joined, panel: Panel, state: State) -> list[Layout]:
+    rows, history, stated = joined.rows, joined.history, panel.freq
+    if joined.ranked and ("cutoff" in rows or history is not None or panel.summed):
+        raise joined.origin.error(
+            f"cutoffs, sums and a history need a time step, not {option('freq', 'rows')}."
+        )
+    times = grid_times(rows, stated)
+    freq = 1 if joined.ranked else stated or (freq_of(state.grid, times[0]) if state.grid else None)
+    cutoffs = pd.Index(rows["cutoff"], copy=False) if "cutoff" in rows else None
+    points = Points(
+        rows["series"].to_numpy(), times, cutoffs, rows["fold"].to_numpy() if "fold" in rows else None
+    )
+    past = (
+        None if history is None else Points(history["series"].to_numpy(), pd.Index(history["ds"], copy=False))
+    )
+    layouts = lay_out(points, past, panel._replace(freq=freq), joined.origin)
+    if state.grid is None:
+        return layouts
+    [layout] = layouts
+    if (layout.grid.clock, layout.grid.step) != (state.grid.clock, state.grid.step):
+        raise joined.origin.error("its time step is not that of the earlier runs. Start another state file.")
+    if not stated:
+        _refuse_strays(layout, joined, times, closed_outcomes=state.closed_counts[:, :1].sum())
+    return [_at_held_steps(layout, joined)]
+
+
+def _refuse_strays(layout: Layout, joined: Joined, times: pd.Index, closed_outcomes: int) -> None:
+    """A mistyped time would stay in the state for good. With the grid settled, nothing else catches it."""
+    origin, table = joined.origin, layout.table
+    if len(moved := layout.rows[layout.times != times[layout.rows]]):
+        raise origin.error(
+            f"the time {label(times[moved.max()])} ({origin.at(moved.max())}) is off the step of the earlier "
+            f"runs. Correct it, or set {option('freq')} to move it onto that step."
+        )
+    if table.cutoff is None:
+        sources = layout.sources()
+        present = np.flatnonzero(sources >= 0)
+        gaps = np.diff(present, prepend=-1) - 1
+        if gaps.sum() > len(present) + closed_outcomes + table.ahead * table.count:
+            row = sources[present[gaps.argmax()]]
+            raise origin.error(
+                f"the gap before {label(times[row])} ({origin.at(row)}) is longer than all the history. "
+                f"Correct the time, or set {option('freq')} to count the absent steps as missing."
+            )
+
+
+def _at_held_steps(layout: Layout, joined: Joined) -> Layout:
+    """Ranks count anew in each run, and a clock may change. A new series moves as the first does."""
+    table, held = layout.table, np.flatnonzero(layout.rows < joined.held)
+    if not len(held):
+        return layout
+    places = np.arange(len(table.y))[layout.places][held]
+    moves = joined.rows["step"].to_numpy()[layout.rows[held]].astype(np.int64) - table.times()[places]
+    if not moves.any():
+        return layout
+    shifts = np.full(table.count, moves[0])
+    shifts[table.series[places]] = moves
+    return layout.shifted(shifts)

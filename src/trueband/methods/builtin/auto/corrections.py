@@ -19,15 +19,21 @@ POOL = fields(
     new_evidence=float,
     evidence=float,
     rounds=float,
+    # For the shift and the stretch: how the weights' advice has agreed with later outcomes, and with itself.
+    agreement=(float, (2, 2)),
+    trust=PER_KIND,
     teachers=int,  # The series that have taught it.
     shared_teachers=int,
     sizes=(float, 3),  # How many series were measured, and the sums of the logs of their changes and levels.
     shared_sizes=(float, 3),
 )
 
-# Each ridge is the first number, plus the second times the evidence of an average round. Series share their
-# shocks, above all to how far they stray, so many rows from few rounds are less evidence than they seem.
-POOL_RIDGES = ((50.0, 0.1), (50.0, 4.0))
+# Series share their shocks, so many rows from few rounds are less evidence than they seem. The ridge
+# therefore grows by a share of an average round's evidence, and the weights are trusted as far as later
+# rounds bear them out. Before there are any, they are trusted this far, which counts for as much as one round
+# and POOL_DOUBT.
+POOL_RIDGE, SHARED_SHOCKS = 40.0, 0.1
+FIRST_TRUST, MOST_TRUST, POOL_DOUBT = (0.4, 0.2), 1.2, 20.0
 POOL_KEPT = 0.995  # At each round.
 SERIES_VARIANCE, SERIES_DRIFT = 0.04, 0.0003
 
@@ -80,7 +86,10 @@ def share_pool(pool: Record, sums: np.ndarray, weights: np.ndarray) -> None:
         )
         pool.new_evidence, pool.shared_teachers = 0.0, pool.teachers
         for kind in range(2):
-            ridge = POOL_RIDGES[kind][0] + POOL_RIDGES[kind][1] * pool.evidence / pool.rounds
+            ridge = POOL_RIDGE + SHARED_SHOCKS * pool.evidence / pool.rounds
+            agreed, advised = pool.agreement[kind, 0], pool.agreement[kind, 1]
+            doubt = POOL_DOUBT + advised / pool.rounds
+            pool.trust[kind] = min(max((agreed + FIRST_TRUST[kind] * doubt) / (advised + doubt), 0.0), MOST_TRUST)
             _refit(sums[0, kind], sums[1, kind], ridge, weights[kind])
 
 

@@ -45,7 +45,8 @@ LESSON = fields(
     size=float,  # and of its `size_of`.
     weight=float,
     bias=float,  # The mean error at its phase, as far as that stands out from the noise.
-    pooled=PER_KIND,  # The pool's shift and log stretch,
+    advised=PER_KIND,  # The pool's shift and log stretch,
+    pooled=PER_KIND,  # as much of those as it is trusted,
     total=PER_KIND,  # and those with the series' own added.
 )
 

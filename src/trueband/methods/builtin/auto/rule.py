@@ -19,6 +19,7 @@ from trueband.methods.kernel import LOWER, SIGN, UPPER, add_outward
 LONG_RUN_FROM = 5  # The outcomes before a long-run model speaks.
 # From this many outcomes on, it speaks alone, since the prior costs ten times as much and adds under 1%.
 LONG_RUN_ALONE = 100
+LOW_COUNTS = 3.0  # It has no feel for whole numbers that change by less than this, so there it never does.
 
 
 class AutoRule(Rule):
@@ -61,7 +62,9 @@ class AutoRule(Rule):
                 ticket.step - model.newest if model.count else row.step - series.history.last_step
             ) <= row.ahead
             speaks = model.arrived >= LONG_RUN_FROM and (is_fresh or not table.counts_gaps)
-            knows_all = not table.informed and model.arrived >= max(LONG_RUN_ALONE, series.history.count // 2)
+            history = series.history
+            is_sparse = not history.fractional and 0 < history.jump < LOW_COUNTS
+            knows_all = not (table.informed or is_sparse) and model.arrived >= max(LONG_RUN_ALONE, series.history.count // 2)
             is_alone = speaks and (knows_all or not is_fresh)
         mixed_scale = math.nan if is_alone else offer(state, row, slot, speaks, issued)
         if math.isnan(mixed_scale):
@@ -119,6 +122,7 @@ def _long_run(state: Any) -> LongRun:
 def _guard(state: Any, row: Row, scale: float, issued: np.ndarray) -> None:
     """Turn the thresholds in `issued` into ends that do not cross, each widened by its guard's margin."""
     table, horizon = state.table[0], state.horizons[row.series, row.horizon]
+    scale = max(scale, 0.1 * state.series[row.series].history.jump)  # A run of repeats may have shrunk it.
     # Where cutoffs lie some steps apart, fewer rows wait for their outcomes.
     delay = (row.ahead - 1) // max(row.step + 1 - horizon.step, 1) + 1 if table.by_cutoff else row.ahead
     for level in range(len(state.paces)):

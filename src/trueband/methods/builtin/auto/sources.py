@@ -41,7 +41,7 @@ from trueband.methods.kernel import SIGN
 
 PRIOR_FROM = 2  # The outcomes that the prior needs.
 PLAIN_RECORD_FROM = 10
-HALF_TRUST = 10.0  # The cutoffs after which half of a series' own correction is applied.
+HALF_TRUST = 15.0  # The cutoffs after which half of a series' own correction is applied.
 LARGEST_LOG_STRETCH = 3.0
 LEAST_WEIGHT = 0.4  # Of a row among several horizons. The nearest count for more.
 SERIES_RATES, HORIZON_RATES, NOISE_RATE = (0.1, 0.02), (0.15, 0.04), 0.03  # Fast and slow.
@@ -95,6 +95,8 @@ def offer(state: Any, row: Row, slot: int, with_long_run: bool, issued: np.ndarr
     for kind in range(2):
         limit = LARGEST_LOG_STRETCH if kind == STRETCH else math.inf
         pooled = dot(state.pool_weights[row.pool, kind], features[kind]) if is_pooled else 0.0
+        lesson.advised[kind] = pooled
+        pooled *= state.pools[max(row.pool, 0)].trust[kind]
         own = trust * dot(state.regressions[row.series, kind, -2], features[kind])
         lesson.pooled[kind], lesson.total[kind] = clip(pooled, limit), clip(pooled + own, limit)
     lesson.bias = _clear_bias(records[2 if state.table[0].period > 1 else 0], horizon.noise)
@@ -202,6 +204,9 @@ def teach(state: Any, row: Row, slot: int, y: float) -> None:
         teach_series(state.regressions[row.series, kind], features[kind], target, noise, lesson.weight)
         if row.pool != ALONE:
             add_to_pool(state.pool_sums[row.pool, 0, kind], features[kind], pooled[kind], lesson.weight)
+            agreement, advised = state.pools[row.pool].agreement[kind], lesson.weight * lesson.advised[kind]
+            agreement[0] += exactly_summable(advised * pooled[kind])
+            agreement[1] += exactly_summable(advised * lesson.advised[kind])
     if row.pool != ALONE:
         state.pools[row.pool].new_evidence += exactly_summable(lesson.weight)
         state.pools[row.pool].teachers += 1 - series.has_taught

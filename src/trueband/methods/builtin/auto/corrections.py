@@ -89,7 +89,9 @@ def share_pool(pool: Record, sums: np.ndarray, weights: np.ndarray) -> None:
             ridge = POOL_RIDGE + SHARED_SHOCKS * pool.evidence / pool.rounds
             agreed, advised = pool.agreement[kind, 0], pool.agreement[kind, 1]
             doubt = POOL_DOUBT + advised / pool.rounds
-            pool.trust[kind] = min(max((agreed + FIRST_TRUST[kind] * doubt) / (advised + doubt), 0.0), MOST_TRUST)
+            pool.trust[kind] = min(
+                max((agreed + FIRST_TRUST[kind] * doubt) / (advised + doubt), 0.0), MOST_TRUST
+            )
             _refit(sums[0, kind], sums[1, kind], ridge, weights[kind])
 
 

@@ -120,9 +120,10 @@ def fixed_features(
     for index in range(len(shifts)):
         value = shifts[index] * per_spread
         shift[MAIN_DISTANCES + index] = clip(value, FEATURE_LIMIT) if math.isfinite(value) else 0.0
+    as_usual = 0.0 if beyond else 0.3  # Past errors say little of the size of one from further ahead.
     stretches = (
         0.5,
-        0.4 * (math.log(reach) - 1.5),
+        0.3 * math.log(reach),
         0.5 * math.log1p(beyond),
         4 / (outcomes + 2),
         1.0 if outcomes == 0 else 0.0,
@@ -140,11 +141,11 @@ def fixed_features(
         0.4 * phase.surprise,
         0.4 * week.surprise,
         0.5 * soft_log(0.5 + abs(series.error) * per_spread / reach),
-        0.3 * _beside(series, per_spread),
-        0.3 * _beside(horizon, per_spread),
-        0.3 * _beside(horizon, per_spread * min(level, 3.0)),
-        0.3 * _beside(phase, per_spread),
-        0.3 * _beside(week, per_spread),
+        as_usual * _beside(series, per_spread),
+        as_usual * _beside(horizon, per_spread),
+        as_usual * _beside(horizon, per_spread * min(level, 3.0)),
+        as_usual * _beside(phase, per_spread),
+        as_usual * _beside(week, per_spread),
     )
     for index in range(len(stretches)):
         stretch[index] = stretches[index] if math.isfinite(stretches[index]) else 0.0

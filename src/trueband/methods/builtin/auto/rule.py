@@ -62,9 +62,10 @@ class AutoRule(Rule):
                 ticket.step - model.newest if model.count else row.step - series.history.last_step
             ) <= row.ahead
             speaks = model.arrived >= LONG_RUN_FROM and (is_fresh or not table.counts_gaps)
-            history = series.history
-            is_sparse = not history.fractional and 0 < history.jump < LOW_COUNTS
-            knows_all = not (table.informed or is_sparse) and model.arrived >= max(LONG_RUN_ALONE, series.history.count // 2)
+            is_sparse = not series.history.fractional and 0 < series.history.jump < LOW_COUNTS
+            knows_all = not (table.informed or is_sparse) and model.arrived >= max(
+                LONG_RUN_ALONE, series.history.count // 2
+            )
             is_alone = speaks and (knows_all or not is_fresh)
         mixed_scale = math.nan if is_alone else offer(state, row, slot, speaks, issued)
         if math.isnan(mixed_scale):

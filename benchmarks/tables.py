@@ -43,7 +43,9 @@ def panel(series):
     forecasts, history = sales(series, 1000, 999 - 28 * np.arange(4)[::-1])
     seconds = cpu(lambda: tb.calibrate(forecasts, [50, 80, 95], history=history))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    print(f"{series:,} series, 1,000 days of history, 4 windows of 28: {seconds:.2f} CPU s, peak {peak:.2f} GB")
+    print(
+        f"{series:,} series, 1,000 days of history, 4 windows of 28: {seconds:.2f} CPU s, peak {peak:.2f} GB"
+    )
 
 
 def levels():
@@ -71,7 +73,9 @@ def daily(series):
             subprocess.run([*command, *options], cwd=folder, check=True, capture_output=True)
         seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
         size = Path(folder, "state.npz").stat().st_size / series / 1000
-    print(f"{series:,} series, 28 horizons, 4 levels: {size:.0f} KB a series, the next day {seconds:.2f} CPU s")
+    print(
+        f"{series:,} series, 28 horizons, 4 levels: {size:.0f} KB a series, the next day {seconds:.2f} CPU s"
+    )
 
 
 def main():

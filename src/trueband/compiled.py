@@ -22,7 +22,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any
 
 # Division by zero gives inf or NaN as in NumPy, which spares a check at every division.
-# Nothing is called from C, so no wrapper need be compiled for that.
+# Little is called from C, so by default no wrapper is compiled for that.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 # What the cache raises on a full disk, on another user's file, and on a file that was cut short.
 _CACHE_FAULTS = (OSError, EOFError, UnpicklingError)
@@ -66,15 +66,26 @@ class _QuickCache(FunctionCache):
                 self.flush()
 
 
-def compiled(function: Function, *, uses: tuple[str, ...] = (), allocates: bool = True) -> Function:
+def compiled(
+    function: Function,
+    *,
+    uses: tuple[str, ...] = (),
+    allocates: bool = True,
+    frees_gil: bool = True,
+    for_c: bool = False,
+) -> Function:
     """Compile a function that Python calls, on first use, and keep the machine code on disk.
 
     numba notices edits to the function's own file only. So the name that it caches under carries a stamp of
     every module that the function can reach, and of the modules in `uses`. A function that `allocates`
-    nothing is spared reference counting on each array view.
+    nothing is spared reference counting on each array view. One `for_c` can also be called by its address.
     """
     function.__qualname__ = f"{function.__name__}_{source_stamp(function.__module__, *uses)}"
-    options: dict[str, Any] = _OPTIONS | {"nogil": True, "_nrt": allocates}
+    options: dict[str, Any] = _OPTIONS | {
+        "nogil": frees_gil,
+        "_nrt": allocates,
+        "no_cfunc_wrapper": not for_c,
+    }
     dispatcher: Any = numba.njit(function, **options)
     if all(module.startswith("trueband.") for module in uses):  # No stamp would notice an edit to other code.
         with suppress(RuntimeError):  # No folder is writable: compile in each process instead.

@@ -1,7 +1,8 @@
 """Intervals one step at a time, for forecasts and outcomes that arrive as time goes by."""
 
 from collections import deque
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from threading import Lock
 from typing import Any, Self
@@ -13,6 +14,7 @@ from trueband.api.request import Request
 from trueband.api.scores import Pair, base_interval, join_sides, settle, side_forecasts, side_outcomes
 from trueband.engine.checkpoint import Checkpoint, Saved
 from trueband.engine.saving import CALIBRATOR, open_state, write_state
+from trueband.engine.stepping import COUNTS, stepper
 from trueband.engine.walk import Walk
 from trueband.methods.registry import DEFAULT
 from trueband.support.arrays import as_floats
@@ -50,50 +52,37 @@ class Calibrator:
             alpha=alpha, method=request.method.name, score=score, minsize=minsize, **settings
         )
         self._minsize = request.minsize
-        self._lock = Lock()  # Threads take turns, as they share the buffers and the compiled loop's state.
+        self._lock = Lock()
         self._shape: tuple[int, ...] | None = None
         self._walks: list[Walk] = []  # One for both ends, or one for each side.
         self._bases: deque[Pair] = deque()  # Of the pending steps, if the score needs them.
-        self._issued = self._known = 0
-        self._steps = self._slots = 0  # There is room for so many steps, and so many of them pending.
-        self._single = False  # One series and one walk: floats can go straight to compiled code.
+        self._counts = np.zeros(1, COUNTS)
+        self._issued = self._known = self._steps = 0  # There is room for `_steps` steps.
+        # With one series and one walk, floats go straight to compiled code.
+        self._quick_predict: Callable[[float], Any] = _declined
+        self._quick_update: Callable[[float], Any] = _declined
 
     @property
     def pending(self) -> int:
         """How many predictions are waiting for their outcomes."""
-        with self._lock:
-            return self._issued - self._known
+        issued, known = self._counts.item()[:2]
+        return issued - known
 
     def predict(self, forecast: ArrayLike) -> tuple[Any, Any]:
         """The lower and upper bound for the next step. A forecast of NaN gives NaN."""
-        with self._lock:
-            issued, known = self._issued, self._known
-            # x - x is 0 for finite numbers alone.
-            if not (self._single and isinstance(forecast, float) and forecast - forecast == 0.0):
-                return self._predict(forecast)
-            if issued >= self._steps or issued - self._settled[0] >= self._slots:
-                self._make_room()
-            self._forecast[0] = forecast
-            self._step(issued + 1, known)
-            self._issued = issued + 1
-            lower, upper = self._ends[0], self._ends[1]
-            if upper - lower >= self._minsize:
-                return lower, upper
+        if isinstance(forecast, float) and (ends := self._quick_predict(forecast)):
+            if ends[1] - ends[0] >= self._minsize:
+                return ends
             base = np.array([forecast])
-            return self._finish(np.array([lower]), np.array([upper]), base, base)
+            return self._finish(np.array(ends[:1]), np.array(ends[1:]), base, base)
+        with self._turn():
+            return self._predict(forecast)
 
     def update(self, y: ArrayLike | None) -> None:
         """Give the outcome of the oldest pending prediction. NaN or None says that it will never come."""
-        with self._lock:
-            known = self._known
-            if known == self._issued:
-                raise InputError("No prediction is waiting for an outcome. Call predict before update.")
-            # The method learns from it when the first step that may use it is issued.
-            if self._single and isinstance(y, float) and y - y == 0.0:
-                self._outcomes[known % self._slots] = y
-            else:
+        if not (isinstance(y, float) and self._quick_update(y)):
+            with self._turn():
                 self._update(y)
-            self._known = known + 1
 
     def save(self, path: str | Path) -> None:
         """Write the whole state, pending predictions included. A failed write leaves the old file."""
@@ -109,10 +98,10 @@ class Calibrator:
 
     def __repr__(self) -> str:
         given = ", ".join(f"{key}={value!r}" for key, value in self._arguments.items() if value is not None)
-        return f"<Calibrator({given}): {self._issued} predictions, {self.pending} pending>"
+        return f"<Calibrator({given}): {self._counts['issued'][0]} predictions, {self.pending} pending>"
 
     def __getstate__(self) -> Saved:
-        with self._lock:
+        with self._turn():
             header = {"arguments": self._arguments, "method": self._request.method_settings()}
             header |= {"shape": self._shape, "issued": self._issued, "known": self._known}  # type: ignore[dict-item]
             checkpoints = {str(side): _checkpoint(walk) for side, walk in enumerate(self._walks)}
@@ -126,6 +115,18 @@ class Calibrator:
             self._shape, self._issued, self._known = tuple(header["shape"]), header["issued"], header["known"]
             self._bases.extend(map(tuple, saved.arrays["bases"]))
             self._start(list(saved.checkpoints.values()))
+            self._counts[["issued", "known", "room"]] = self._issued, self._known, self._steps
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Keep other threads out, those in the quick steps too, and work on the counts in Python."""
+        with self._lock:
+            self._counts["room"] = 0
+            self._issued, self._known = self._counts.item()[:2]
+            try:
+                yield
+            finally:
+                self._counts[0] = self._issued, self._known, self._steps, *self._counts.item()[3:]
 
     def _predict(self, forecast: ArrayLike) -> tuple[Any, Any]:
         score = self._request.score
@@ -136,12 +137,12 @@ class Calibrator:
             self._shape = shape
             self._start([None] * (1 if self._request.joint else score.sides))
         self._check_shape("forecast", shape)
-        if self._issued >= self._steps or self._issued - self._settled[0] >= self._slots:
+        if self._issued >= self._steps or self._is_full():
             self._make_room()
         starts = [high] if self._request.joint else side_forecasts(score, low, high)
         for walk, start in zip(self._walks, starts, strict=True):
             walk.job.forecast[:] = start
-            walk.loop(walk.job, walk.state, self._issued + 1, self._known)
+            walk.loop(self._issued + 1, self._known)
         self._issued += 1
         ends = [walk.job.results.copy() for walk in self._walks]
         if self._request.joint:
@@ -157,12 +158,15 @@ class Calibrator:
         return (lower, upper) if self._shape else (lower.item(), upper.item())
 
     def _update(self, y: ArrayLike | None) -> None:
+        if self._known == self._issued:
+            raise InputError("No prediction is waiting for an outcome. Call predict before update.")
         values = np.full(self._shape or (), np.nan) if y is None else as_floats(y, "y", dimensions=(0, 1))
         self._check_shape("y", values.shape)
         low, high = self._bases.popleft() if self._bases else (values, values)
         outcomes = [values] if self._request.joint else side_outcomes(self._request.score, low, high, values)
         for walk, outcome in zip(self._walks, outcomes, strict=True):
-            walk.job.waiting["y"][:, self._known % self._slots] = outcome
+            walk.job.waiting["y"][:, self._known % walk.slots] = outcome
+        self._known += 1
 
     def _check_shape(self, name: str, shape: tuple[int, ...]) -> None:
         if shape != self._shape:
@@ -171,10 +175,13 @@ class Calibrator:
             )
             raise InputError(f"{name} is for {given}, but this Calibrator's first forecast was for {first}.")
 
+    def _is_full(self) -> bool:
+        return self._issued - self._known >= self._walks[0].slots
+
     def _make_room(self) -> None:
-        """Move to larger arrays, unless the method needs no more memory for twice the steps."""
+        """Move to larger arrays, unless these will do for twice the steps."""
         walk, self._steps = self._walks[0], max(2 * self._issued, 128)
-        if self._issued - self._settled[0] >= self._slots or not walk.has_room_for(self._steps):
+        if self._is_full() or walk.slots < self._request.kernel.ahead or not walk.has_room_for(self._steps):
             self._start([_checkpoint(walk) for walk in self._walks])
 
     def _start(self, checkpoints: list[Checkpoint] | list[None]) -> None:
@@ -182,22 +189,21 @@ class Calibrator:
         self._steps, series = max(2 * self._issued, 128), self._shape[0] if self._shape else 1
         rule, slots = (
             request.rule(request.alphas, request.joint),
-            self._issued - self._known + kernel.ahead + 1,
+            self._issued - self._known + 1,
         )
         self._walks = []
         for saved in checkpoints:
             row = np.zeros((series, 1)), np.full((series, 1), np.nan)
             table = Forecasts.of_arrays(*row, kernel.ahead, kernel.seasonal_period)
-            self._walks.append(Walk(rule, table, saved, slots=min(slots, self._steps), live=self._steps))
-        walk = self._walks[0]
-        self._slots, self._single = walk.slots, not self._shape and request.joint
-        # A memoryview reads and writes a number several times faster than an array does.
-        self._settled: Any = walk.cursors["arrival"].data if series else [0]
-        if self._single:
-            self._step = partial(walk.loop, walk.job, walk.state)
-            self._forecast: Any = walk.job.forecast.data
-            self._ends: Any = walk.job.results.reshape(-1).data
-            self._outcomes: Any = walk.job.waiting["y"][0].data
+            self._walks.append(Walk(rule, table, saved, slots=slots, live=self._steps))
+        if not self._shape and request.joint:
+            # The old counts stay without room, for any thread that is about to call the old steps.
+            self._counts = self._counts.copy()
+            self._quick_predict, self._quick_update = stepper(self._walks[0], self._counts)
+
+
+def _declined(value: float) -> None:
+    """The quick step of a Calibrator that has none."""
 
 
 def _checkpoint(walk: Walk) -> Checkpoint:

@@ -35,7 +35,7 @@ SIGNED = SCORES["signed-residual"]
 
 
 def find_score(name: str) -> Score:
-    return SCORES[spelled("score", name, SCORES)]
+    return SCORES.get(str(name)) or SCORES[spelled("score", name, SCORES)]
 
 
 def base_interval(score: Score, forecast: np.ndarray) -> Pair:

@@ -18,6 +18,7 @@ import numba
 import numpy as np
 
 from trueband.compiled import Record, compiled, fields, part
+from trueband.engine.pinning import Pinned, pin, pinned_in, unpin
 from trueband.engine.rule import ALONE, Row, Rule
 
 NEVER = 2**62
@@ -66,22 +67,46 @@ class Job(NamedTuple):
     results: np.ndarray  # [width, row]
 
 
-Loop = Callable[[Job, Any, int, int], None]
-_loops: dict[tuple[Any, ...], Loop] = {}
+class Loop(NamedTuple):
+    """The compiled loop on one walk's arrays."""
+
+    entry: Callable[[int, int, int], None]
+    address: int  # Of the same function, for callers in compiled code.
+    arrays: int  # The address of the job and the state,
+    kept: Any  # which this keeps alive.
+
+    def __call__(self, most_rows: int = NEVER, most_known: int = NEVER) -> None:
+        """A live run is limited to so many rows, and so many outcomes, for each series."""
+        self.entry(self.arrays, most_rows, most_known)
+
+
+_loops: dict[tuple[Any, ...], tuple[Any, Any, int]] = {}
 inlined = cache(part)
 
 
-def loop_for(rule: Rule, job: Job, state: Any) -> Loop:
-    """The compiled loop, with this rule's steps inlined. Its last arguments limit a live run."""
+def bind(rule: Rule, job: Job, state: Any) -> Loop:
     steps = rule.steps()
     if steps not in _loops:
         loop = _loop(*map(inlined, steps))
         loop.__name__ = "walk_" + "".join(filter(str.isalnum, rule.name))
         modules = (type(rule).__module__, *(step.__module__ for step in steps))
-        signature = numba.typeof(_as_plain(job)), numba.typeof(_as_plain(state)), numba.int64, numba.int64
-        # The bare entry point spares a live caller numba's type dispatch, which costs more than a step does.
-        _loops[steps] = compiled(loop, uses=modules, allocates=rule.allocates).compile(signature)  # type: ignore[attr-defined]
-    return _loops[steps]
+        arrays = numba.typeof((_as_plain(job), _as_plain(state)))
+        pinning: Any = compiled(_pinning(loop.__name__), uses=modules, allocates=False)
+        walking: Any = compiled(loop, uses=modules, allocates=False, for_c=True)
+        # These are bare entry points, without numba's type dispatch, which costs more than a step does.
+        entry = walking.compile(signature := (Pinned(arrays), numba.int64, numba.int64))
+        address = numba.types.CompileResultWAP(walking.overloads[signature]).__wrapper_address__()
+        _loops[steps] = pinning.compile((arrays, numba.int64[::1])), entry, address
+    pinning, entry, address = _loops[steps]
+    return Loop(entry, address, *pinned_in(pinning, (job, state)))
+
+
+def _pinning(name: str) -> Any:
+    def pinning(arrays: Any, memory: np.ndarray) -> Any:
+        return pin(arrays, memory)
+
+    pinning.__name__ = f"pin_for_{name}"
+    return pinning
 
 
 def _as_plain(arrays: Any) -> Any:
@@ -89,70 +114,102 @@ def _as_plain(arrays: Any) -> Any:
     return type(arrays)(*(np.empty((2,) * array.ndim, array.dtype) for array in arrays))
 
 
-def _loop(record: Any, issue: Any, learn: Any, share: Any) -> Loop:
-    def walk(job: Job, state: Any, most_rows: int, most_known: int) -> None:
-        plan, mask = job.plan[0], job.issued.shape[1] - 1
+def _loop(record: Any, issue: Any, learn: Any, share: Any) -> Any:
+    def walk(pinned: Any, most_rows: int, most_known: int) -> None:
+        job, state = unpin(pinned)
+        ahead, longest_round = job.plan[0].ahead, job.plan[0].longest_round
+        live, in_order, mask = job.plan[0].live, job.plan[0].in_order, job.issued.shape[1] - 1
         for number in range(len(job.pools)):
             pool, finished = job.pools[number], False
             while not finished:
-                now = _next_cutoff(job, pool) if plan.longest_round else NEVER
+                now = _next_cutoff(job, pool) if longest_round else NEVER
                 finished, gathering = now == NEVER, max(pool.closes, pool.opens) <= now < NEVER
-                before = now if finished or gathering else max(pool.closes, pool.opens)
+                before, opens = now if finished or gathering else max(pool.closes, pool.opens), pool.opens
                 for series in range(np.uintp(pool.first), np.uintp(pool.stop)):
+                    # Local copies stay in registers, whatever the rule's steps write to memory.
                     cursor = job.cursors[series]
+                    issued, arrival, offset = cursor.issued, cursor.arrival, cursor.offset
                     rows, until = min(cursor.rows, most_rows), min(cursor.until, before)
+                    last = now if gathering else cursor.known - 1 if finished else -NEVER
+                    place = np.intp(series), mask, cursor.origin, cursor.stride
                     while True:
-                        at = series if plan.live else np.uintp(cursor.offset + cursor.issued)
-                        time, cutoff = _times(job, cursor, at) if cursor.issued < rows else (NEVER, NEVER)
-                        due_by = cutoff
-                        if cutoff >= until:
-                            due_by = now if gathering else cursor.known - 1 if finished else -NEVER
+                        at = series if live else np.uintp(offset + issued)
+                        time, cutoff = _times(job, at, issued, ahead) if issued < rows else (NEVER, NEVER)
+                        due_by = cutoff if cutoff < until else last
 
                         while True:
-                            count, due, past, ticket_y = _next_arrival(job, cursor, series, mask, most_known)
-                            when, y = _next_outcome(job, cursor) if not plan.in_order else (due, ticket_y)
+                            # The next row to be judged: its count, when that is due, what it was, and its y.
+                            count, due, past, y = arrival, NEVER, (0, 0, 0.0), 0.0
+                            if in_order:
+                                if arrival < min(issued, most_known):
+                                    waiting = job.waiting[series, np.uintp(arrival & mask)]
+                                    due, y = waiting.time, waiting.y
+                                    past = waiting.time, waiting.cutoff, waiting.forecast
+                            elif arrival < cursor.arrivals:
+                                earlier = np.uintp(job.arrivals[0, np.uintp(arrival)])
+                                count, due = np.intp(earlier) - offset, job.arrivals[1, np.uintp(arrival)]
+                                aimed_at, made_at = _times(job, earlier, count, ahead)
+                                past = aimed_at, made_at, job.forecast[earlier]
+                                y = job.arrival_y[np.uintp(arrival)]
+                            when, outcome = (due, y) if in_order else _next_outcome(job, cursor)
                             if min(due, when) > due_by:
                                 break
                             if due <= when:
-                                cursor.arrival += 1
-                                if not math.isnan(ticket_y - past[2]):
-                                    member = number if due >= pool.opens else ALONE
-                                    row = _row(job, cursor, member, series, count, mask, past)
-                                    learn(state, row, job.issued[series, np.uintp(row.slot)], ticket_y)
-                            if plan.in_order or due > when:
-                                cursor.outcome += 1
-                                if not math.isnan(y):
-                                    record(state, np.intp(series), _step(cursor, when), y)
+                                arrival += 1
+                                if not math.isnan(y - past[2]):
+                                    row = _row(
+                                        job,
+                                        place,
+                                        number if due >= opens else ALONE,
+                                        count,
+                                        np.intp(series) if live else offset + count,
+                                        past,
+                                    )
+                                    learn(state, row, job.issued[series, np.uintp(row.slot)], y)
+                            if in_order or due > when:
+                                if not in_order:
+                                    cursor.outcome += 1
+                                if not math.isnan(outcome):
+                                    record(state, place[0], _step(place, when), outcome)
                         if cutoff >= until:
                             break
 
-                        member, forecast = number if cutoff >= pool.opens else ALONE, job.forecast[at]
-                        row = _row(job, cursor, member, series, cursor.issued, mask, (time, cutoff, forecast))
-                        issued = job.issued[series, np.uintp(row.slot)]
-                        cursor.issued += 1
-                        if plan.in_order:
+                        given = time, cutoff, job.forecast[at]
+                        row = _row(
+                            job, place, number if cutoff >= opens else ALONE, issued, np.intp(at), given
+                        )
+                        numbers = job.issued[series, np.uintp(row.slot)]
+                        issued += 1
+                        if in_order:
                             waiting = job.waiting[series, np.uintp(row.slot)]
-                            waiting.time, waiting.cutoff = time, cutoff
-                            waiting.forecast, waiting.y = forecast, job.y[at]
-                        if math.isnan(forecast):
-                            for column in range(np.uintp(len(issued))):
-                                issued[column] = math.nan
+                            waiting.time, waiting.cutoff, waiting.forecast = given
+                            waiting.y = job.y[at]
+                        if math.isnan(row.forecast):
+                            for column in range(np.uintp(len(numbers))):
+                                numbers[column] = math.nan
                         else:
-                            issue(state, row, issued)
-                        for column in range(np.uintp(len(issued))):
-                            job.results[column, at] = issued[column]
+                            issue(state, row, numbers)
+                        # They come in pairs, mostly. A plain loop this short would cost a fifth of a simple
+                        # method.
+                        for column in range(np.uintp(0), np.uintp(len(numbers)), np.uintp(2)):
+                            second = min(column + np.uintp(1), np.uintp(len(numbers) - 1))
+                            job.results[column, at], job.results[second, at] = (
+                                numbers[column],
+                                numbers[second],
+                            )
+                    cursor.issued, cursor.arrival = issued, arrival
                 if gathering:
                     share(state, number)
                     pool.began = min(pool.began, now)
-                    pool.closes = now + min(max((now - pool.began) // 8, 1), plan.longest_round)
+                    pool.closes = now + min(max((now - pool.began) // 8, 1), longest_round)
 
     return walk
 
 
 @part
-def _times(job: Job, cursor: Record, at: Any) -> tuple[int, int]:
-    time = job.time[at] if len(job.time) else cursor.issued
-    return time, job.cutoff[at] if len(job.cutoff) else time - job.plan[0].ahead
+def _times(job: Job, at: Any, count: int, ahead: int) -> tuple[int, int]:
+    time = job.time[at] if len(job.time) else count
+    return time, job.cutoff[at] if len(job.cutoff) else time - ahead
 
 
 @part
@@ -161,29 +218,12 @@ def _next_cutoff(job: Job, pool: Record) -> int:
     earliest = NEVER
     for cursor in job.cursors[pool.first : pool.stop]:
         for at in range(cursor.offset + cursor.issued, cursor.offset + cursor.rows):
-            time = job.time[at] if len(job.time) else at - cursor.offset
-            cutoff = job.cutoff[at] if len(job.cutoff) else time - job.plan[0].ahead
+            cutoff = _times(job, at, at - cursor.offset, job.plan[0].ahead)[1]
             if cutoff >= min(cursor.until, earliest):
                 break
             if not math.isnan(job.forecast[at]):
                 earliest = cutoff
     return earliest
-
-
-@part
-def _next_arrival(job: Job, cursor: Record, series: Any, mask: int, most_known: int) -> Any:
-    """The row's count, when it is due, its time, cutoff and forecast, and its outcome."""
-    if job.plan[0].in_order:
-        if cursor.arrival < min(cursor.issued, most_known):
-            row = job.waiting[series, np.uintp(cursor.arrival & mask)]
-            return cursor.arrival, row.time, (row.time, row.cutoff, row.forecast), row.y
-    elif cursor.arrival < cursor.arrivals:
-        arrival = np.uintp(cursor.arrival)
-        at = job.arrivals[0, arrival]
-        time, cutoff = _times(job, cursor, np.uintp(at))
-        past = time, cutoff, job.forecast[np.uintp(at)]
-        return at - cursor.offset, job.arrivals[1, arrival], past, job.arrival_y[arrival]
-    return 0, NEVER, (0, 0, 0.0), 0.0
 
 
 @part
@@ -194,15 +234,14 @@ def _next_outcome(job: Job, cursor: Record) -> tuple[int, float]:
 
 
 @part
-def _step(cursor: Record, time: int) -> int:
-    return time - cursor.origin if cursor.stride == 1 else (time - cursor.origin) // cursor.stride
+def _step(place: Any, time: int) -> int:
+    _, _, origin, stride = place
+    return time - origin if stride == 1 else (time - origin) // stride
 
 
 @part
-def _row(job: Job, cursor: Record, pool: int, series: Any, count: int, mask: int, given: Any) -> Row:
-    time, cutoff, forecast = given
+def _row(job: Job, place: Any, pool: int, count: int, number: Any, given: Any) -> Row:
+    (series, mask, _, stride), (time, cutoff, forecast) = place, given
     horizon = job.places[np.uintp(time - cutoff)] if len(job.places) else 0
-    signed: Any = np.intp(series)
-    number = signed if job.plan[0].live else cursor.offset + count
-    ahead = time - cutoff if cursor.stride == 1 else -((cutoff - time) // cursor.stride)
-    return Row(pool, signed, horizon, count & mask, number, _step(cursor, time), ahead, forecast)
+    ahead = time - cutoff if stride == 1 else -((cutoff - time) // stride)
+    return Row(pool, series, horizon, count & mask, number, _step(place, time), ahead, forecast)

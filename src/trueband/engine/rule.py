@@ -46,12 +46,12 @@ class Extent(NamedTuple):
 class Rule:
     """Turns what was known at each row's cutoff into `width` numbers for that row.
 
-    The static steps are compiled by numba. Each gets a `State`: a named tuple of the arrays from `build`.
+    The static steps are compiled by numba, and cannot allocate. Each gets a `State`: a named tuple of the
+    arrays from `build`.
     """
 
     State: ClassVar[type]
     version: ClassVar[int] = 1  # Raised when a saved field changes its meaning, with a migration.
-    allocates: ClassVar[bool] = False
     # A pool shares what it has learnt at its cutoffs, and in a long table only once in this many steps.
     # Between, each series runs on by itself, with its state in the processor's cache. 0: there is no pool.
     longest_round: ClassVar[int] = 0

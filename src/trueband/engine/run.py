@@ -38,7 +38,10 @@ def run(rule: Rule, table: Forecasts, resumption: Resumption | None = None, name
     rows: Integers | slice = slice(None)
     if rule.by_horizon and (resumption or table.cutoff is not None or table.outcomes):
         table, rows = table.by_horizon()
-    results = _resumed(rule, table, resumption, name) if resumption else _in_blocks(rule, table, None, [])[0]
+    if resumption:
+        results = _resumed(rule, table, resumption, name)
+    else:
+        results = Walk(rule, table).finish() if table.count == 1 else _in_blocks(rule, table, None, [])[0]
     return _in_place(results, rows, len(table.y))
 
 

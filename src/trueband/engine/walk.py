@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from trueband.engine.checkpoint import PROGRESS, ROUNDS, Checkpoint, overlay, scope
-from trueband.engine.loop import CURSOR, NEVER, PLAN, POOL, WAITING, Job, loop_for
+from trueband.engine.loop import CURSOR, NEVER, PLAN, POOL, WAITING, Job, bind
 from trueband.engine.rule import Extent, Rule, Store
 from trueband.table.forecasts import (
     Arrivals,
@@ -73,12 +73,12 @@ class Walk:
         if saved:
             self._restore(saved, found, places, pending)
         self.extent = self.extent._replace(saved={})  # So that its memory can be freed.
-        self.loop = loop_for(rule, self.job, self.state)
+        self.loop = bind(rule, self.job, self.state)
 
     def finish(self) -> np.ndarray:
         """Issue every row that is left. The result has a row for each of the rule's numbers."""
         self.cursors["until"], self.cursors["known"] = NEVER, -NEVER
-        self.loop(self.job, self.state, NEVER, NEVER)
+        self.loop()
         return self.job.results
 
     def stop_at(self, stops: Integers) -> tuple[Checkpoint, np.ndarray]:
@@ -99,7 +99,7 @@ class Walk:
             # In a pool it cannot wait, as the pool moves on.
             begun = self._first + np.bincount(series[cutoffs < until[series]], minlength=table.count) > 1
         cursors["until"], cursors["known"] = np.where(begun, [until, known], -NEVER)
-        self.loop(self.job, self.state, NEVER, NEVER)
+        self.loop()
 
         issued = cutoffs < cursors["until"][series]
         spent = issued & (times < known[series])
@@ -123,7 +123,9 @@ class Walk:
             if scope(name) == "row":
                 arrays[name] = array.reshape(len(array) * self.slots, *array.shape[2:]).take(slots, axis=0)
             else:
-                arrays[name] = array.take(range(len(rounds if scope(name) == "pool" else progress)), axis=0)
+                arrays[name] = array.take(
+                    np.arange(len(rounds if scope(name) == "pool" else progress)), axis=0
+                )
         return Checkpoint(arrays, self.horizons)
 
     def has_room_for(self, steps: int) -> bool:

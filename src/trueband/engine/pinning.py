@@ -1,0 +1,78 @@
+"""Handing many arrays to compiled code as one address.
+
+numba unpacks each array at each call, which would cost a live step several times what the step itself does.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import NativeValue, intrinsic, models, register_model, unbox
+
+from trueband.compiled import part
+
+# Callers leave out an intrinsic's first argument, which numba's annotations do not tell mypy.
+_intrinsic: Callable[[Any], Any] = intrinsic
+
+_MOST_WORDS = 2048  # numba describes an array in five words and two more for each axis.
+
+
+class Pinned(types.Type):
+    """The type of an int that is the address of a value of type `contents`."""
+
+    def __init__(self, contents: types.Type) -> None:
+        self.contents = contents
+        super().__init__(f"Pinned({contents})")
+
+
+register_model(Pinned)(models.OpaqueModel)
+
+
+@unbox(Pinned)
+def _address(kind: Pinned, number: Any, python: Any) -> NativeValue:
+    return NativeValue(python.pyapi.long_as_voidptr(number))
+
+
+@_intrinsic
+def _store(_: Any, memory: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        start = context.make_array(memory)(context, builder, arguments[0]).data
+        builder.store(arguments[1], builder.bitcast(start, arguments[1].type.as_pointer()))
+
+    return types.void(memory, value), generate
+
+
+@part
+def pin(value: Any, memory: Any) -> Any:
+    """Describe the arrays of `value` in `memory`, and return its address."""
+    _store(memory, value)
+    return memory.ctypes.data
+
+
+def pinned_in(pinning: Callable[[Any, np.ndarray], int], value: Any) -> tuple[int, Any]:
+    """The address that a compiled call of `pin` gives, and what must be kept alive while that is in use."""
+    memory = np.empty(_MOST_WORDS, np.int64)
+    return pinning(value, memory), (value, memory)
+
+
+@_intrinsic
+def call_at(_: Any, address: Any, first: Any, second: Any, third: Any) -> Any:
+    """Call the C function of three whole numbers at this address."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments[1:]])
+        builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), arguments[1:])
+
+    return types.void(*[types.int64] * 4), generate
+
+
+@_intrinsic
+def unpin(_: Any, pinned: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(
+            builder.bitcast(arguments[0], context.get_value_type(pinned.contents).as_pointer())
+        )
+
+    return pinned.contents(pinned), generate

@@ -1,0 +1,76 @@
+"""One live step of one series, as a single call of compiled code.
+
+The call keeps Python's interpreter lock, so threads take turns in it without the cost of a lock of our own.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from trueband.compiled import compiled, fields
+from trueband.engine.loop import WAITING
+from trueband.engine.pinning import Pinned, call_at, pin, pinned_in, unpin
+from trueband.engine.walk import Walk
+
+# Steps may be issued while there are fewer than `room`. With no room, outcomes are not taken either.
+COUNTS = fields(issued=int, known=int, room=int, loop=int, arrays=int)
+
+
+class Cells(NamedTuple):
+    counts: np.ndarray
+    forecast: np.ndarray
+    waiting: np.ndarray
+    results: np.ndarray
+
+
+def stepper(walk: Walk, counts: np.ndarray) -> tuple[Callable[[float], Any], Callable[[float], bool]]:
+    """`predict` and `update` for a live walk of one series. Each declines what needs Python's help."""
+    job = walk.job
+    counts["loop"], counts["arrays"] = walk.loop.address, walk.loop.arrays
+    pinning, *steps = _compiled_steps()
+    address, kept = pinned_in(pinning, Cells(counts, job.forecast, job.waiting, job.results))
+    predict, update = (partial(step, address) for step in steps)
+    vars(predict)["kept alive"] = vars(update)["kept alive"] = kept, walk
+    return predict, update
+
+
+@cache
+def _compiled_steps() -> list[Any]:
+    rings = np.empty((2, 2), WAITING), np.empty((2, 2))
+    cells = numba.typeof(Cells(np.empty(1, COUNTS), np.empty(1), *rings))
+    functions: list[Any] = [
+        compiled(each, allocates=False, frees_gil=False) for each in (_pin, _predict, _update)
+    ]
+    signatures = [(cells, numba.int64[::1]), *[(Pinned(cells), numba.float64)] * 2]
+    return [function.compile(signature) for function, signature in zip(functions, signatures, strict=True)]
+
+
+def _pin(cells: Cells, memory: np.ndarray) -> Any:
+    return pin(cells, memory)
+
+
+def _predict(pinned: Any, forecast: float) -> tuple[float, float] | None:
+    cells = unpin(pinned)
+    counts = cells.counts[0]
+    is_full = counts.issued - counts.known >= cells.waiting.shape[1]
+    if counts.issued >= counts.room or is_full or not math.isfinite(forecast):
+        return None
+    cells.forecast[0] = forecast
+    counts.issued += 1
+    call_at(counts.loop, counts.arrays, counts.issued, counts.known)
+    return cells.results[0, 0], cells.results[1, 0]
+
+
+def _update(pinned: Any, y: float) -> bool:
+    """The method learns from the outcome when the first step that may use it is issued."""
+    cells = unpin(pinned)
+    counts = cells.counts[0]
+    if counts.known >= counts.issued or not counts.room or math.isinf(y):
+        return False
+    cells.waiting[0, counts.known & (cells.waiting.shape[1] - 1)].y = y
+    counts.known += 1
+    return True

@@ -4,12 +4,15 @@ import os
 import re
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 EXAMPLE = re.compile(r"^```(python\n|bash\n# example\n)(.*?)^```", re.MULTILINE | re.DOTALL)
+# These libraries hold pandas back, so the examples that use them run only where they have been installed.
+OUTSIDE = re.compile(r"^from (statsforecast)\b", re.MULTILINE)
 PAGES = [
     page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if EXAMPLE.search(page.read_text())
 ]
@@ -22,6 +25,8 @@ def test_examples_run_in_order_in_an_empty_folder(page, tmp_path, monkeypatch):
     names = {"__name__": "example"}
     for language, code in EXAMPLE.findall(page.read_text()):
         if language.startswith("python"):
+            if any(find_spec(name) is None for name in OUTSIDE.findall(code)):
+                continue
             exec(compile(code, page.name, "exec"), names)
         else:
             done = subprocess.run(["bash", "-euc", code], capture_output=True, text=True)

@@ -1,7 +1,11 @@
+import re
+from itertools import combinations
+
 import numpy as np
 import pytest
 from matplotlib.colors import to_rgb
 from matplotlib.image import imread
+from matplotlib.text import Text
 
 from trueband.report.bands import Banded, draw_bands
 from trueband.report.colours import MISS
@@ -9,6 +13,7 @@ from trueband.report.paper.scales import number_scale, time_scale, value_range
 from trueband.report.paper.sheet import paper_style
 from trueband.report.track import Track
 from trueband.support.errors import InputError
+from trueband.tasks.online.report import grids
 from trueband.tasks.online.report.comparison import (
     ComparedRuns,
     comparison_figure,
@@ -90,9 +95,31 @@ def test_the_table_has_a_column_for_each_forecaster_and_method(made_up):
     assert table.rows[2] == ["Mean width", *map(pytest.approx, [3.4, 3.2, 3.4, 3.2])]
 
 
-def test_the_inset_shows_the_steps_asked_for(made_up):
+def test_the_zoom_shows_the_steps_asked_for_and_covers_no_other_panel(made_up):
     (case,) = made_up()["cases"]
     with paper_style():
         figure = comparison_figure(case, ComparedRuns([("Trail", None)], zoom=(70, 25)))
     drawn = [artist.get_ydata() for artist in figure.artists if hasattr(artist, "get_ydata")]
     assert any(np.array_equal(values, case["y"][70:95]) for values in drawn)
+    boxes = {tuple(box.extents): box for artist in figure.artists if (box := artist.get_clip_box())}
+    assert len(boxes) == 3
+    assert not any(one.overlaps(other) for one, other in combinations(boxes.values(), 2))
+
+
+@pytest.mark.parametrize(("runs", "pages"), [(2, 1), (47, 1), (120, 3)])
+def test_grids_fit_a_page_and_show_each_run_once(made_up, runs, pages):
+    (case,) = made_up(runs=[(f"M{at}", None) for at in range(runs)], steps=30)["cases"]
+    with paper_style():
+        figures = [grids.band_grid(page) for page in grids.pages(case)]
+    assert len(figures) == pages
+    assert max(figure.get_figheight() for figure in figures) < 8.51
+    texts = [text.get_text() for figure in figures for text in figure.findobj(Text)]
+    assert [text for text in texts if re.fullmatch(r"M\d+", text)] == [run["method"] for run in case["runs"]]
+
+
+def test_3000_noisy_steps_leave_their_band_to_be_seen(tmp_path):
+    y, edge = np.random.default_rng(0).normal(size=3000), np.full(3000, 1.64)
+    draw_bands(tmp_path / "x.png", [Banded("", np.arange(3000), y, {90: (-edge, edge)})])
+    middle = imread(tmp_path / "x.png")[240:300, 100:-100, :3]
+    assert (middle.max(axis=2) < 0.4).mean() < 0.01
+    assert (middle[..., 2] - middle[..., 0]).mean() > 0.15

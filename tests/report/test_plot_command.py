@@ -38,6 +38,7 @@ def test_a_real_run_gives_the_papers_figures_tables_and_pages(cli):
     assert cli("plot").code == 0
     figures = ["Trail-vs-Quantile-0.1", "bands-zoomed", "bands", "coverage", "thresholds-zoomed"]
     assert files_in("results/plots/co2") == [
+        ".contents",
         ".drawn",
         "co2/Trail-vs-Quantile-0.1.md",
         "co2/Trail-vs-Quantile-0.1.tex",
@@ -173,6 +174,8 @@ def test_the_best_score_is_first_with_its_lost_coverage_beside_it(
     page, latex = (Path("results/plots/x", name).read_text() for name in ("report.html", "leaderboard.tex"))
     assert "Sharp ranks first" in page and "It lost coverage: it fell short on 1 of 4 series (25.0%)" in page
     assert "1. Sharp (lost coverage)" in page
-    headings, first = (latex.splitlines()[at].removesuffix(r" \\").split(" & ") for at in (3, 5))
+    assert "1 & Sharp & 0.200" in latex
+    markdown = Path("results/plots/x/leaderboard.md").read_text().splitlines()
+    headings, first = (markdown[at].strip("| ").split(" | ") for at in (2, 4))
     expected = {"rank": "1", "method": "Sharp", "lost share": "0.250", "note": "lost coverage"}
     assert dict(zip(headings, first, strict=True)).items() >= expected.items()

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trueband.report.paper.tables import as_latex, as_markdown
-from trueband.report.parts import Table
+from trueband.report.parts import Ratio, Table
 from trueband.report.paths import distinct_paths, slug
 from trueband.report.text import shown
 
@@ -37,6 +37,7 @@ def test_slugs_stay_readable(name, expected):
         (17.64, "17.6"),
         (99.99, "100"),
         (1452.2, "1452"),
+        (Ratio(1.0234), "1.023"),
         (3, "3"),
         (math.inf, "∞"),
         (None, ""),
@@ -49,7 +50,7 @@ def test_numbers_keep_three_digits(value, text):
 def test_latex_shows_markup_as_typed():
     latex = as_latex(Table("a\n\\input{x}", ["50%", "b\nc_d"], [["[1] \\x & $y$", math.inf]]))
     assert latex.splitlines()[0] == r"% a \input{x}."
-    assert r"50\% & \shortstack[r]{b \\ c\_d} \\" in latex
+    assert r"50\% & \begin{tabular}[b]{@{}r@{}}b \\ c\_d\end{tabular} \\" in latex
     assert r"{[}1{]} \textbackslash{}x \& \$y\$ & $\infty$ \\" in latex
 
 

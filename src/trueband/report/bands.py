@@ -62,7 +62,7 @@ def _figure(series: Sequence[Banded], out_of: int) -> Figure:
         x, tracks = scales.positions(one.time), _tracks(one)
         for track in tracks.values():
             marks.draw_band(area, x, track, SERIES[0], _opacity(1, len(levels)))
-        marks.draw_line(area, x, one.y, **marks.OUTCOME)
+        marks.draw_outcomes(area, x, one.y)
         marks.draw_misses(area, x, tracks[max(tracks)])
         area.label_x()
         area.label_y()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 from matplotlib.figure import Figure
@@ -10,6 +11,10 @@ Record = dict[str, Any]
 """A result file's contents, or one of its cases, runs or rows."""
 
 Cell = str | float | None
+
+
+class Ratio(float):
+    """A cell that is shown to three decimals, on either side of 1."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,11 @@ class Table:
     def numeric(self) -> list[bool]:
         """Which columns hold no text, and so are aligned to the right."""
         return [not any(isinstance(row[at], str) for row in self.rows) for at in range(len(self.columns))]
+
+    def name_column(self) -> int:
+        """The column that says what a row's numbers are of: the first text that has numbers on its right."""
+        pairs = enumerate(pairwise(self.numeric()))
+        return next((at for at, pair in pairs if pair == (False, True)), 0)
 
 
 @dataclass(frozen=True)
@@ -59,7 +69,11 @@ Section = Table | Chart | Explorer
 
 @dataclass(frozen=True)
 class Exhibit:
-    """A figure or table for a paper. `name` is its folders and then its file, without a suffix."""
+    """A figure or table for a paper. `name` is its folders and then its file, without a suffix.
+
+    `title` says in the index what it shows. The index puts a result's first exhibit before the others.
+    """
 
     name: tuple[str, ...]
     make: Callable[[], Figure | Table]
+    title: str = ""

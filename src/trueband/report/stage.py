@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol, cast
 from trueband.harness.leaderboard import leaderboard
 from trueband.harness.pool import Pool
 from trueband.harness.results import read_result
-from trueband.report.page.writer import write_index, write_report
+from trueband.report.page.writer import write_contents, write_index, write_report
 from trueband.report.paper.sheet import paper_style, save
 from trueband.report.paper.tables import save_table
 from trueband.report.parts import Exhibit, Record, Section, Table
@@ -88,7 +88,8 @@ def _plot_share(source: Path, folder: Path, format: str, shares: int, share: int
         exhibits = list(report.exhibits(result))
         paths = distinct_paths(exhibit.name for exhibit in exhibits)
         if share == 0:
-            write_report(folder, result, report.headline(result), list(report.sections(result)))
+            write_report(folder, result, report.headline(result), list(report.sections(result)), indexed=True)
+            write_contents(folder, exhibits, paths)
         mine = list(zip(exhibits, paths, strict=True))[share::shares]
         with paper_style():
             return [file for exhibit, path in mine for file in _save(exhibit, folder / path, format)]

@@ -3,7 +3,7 @@
 import html
 import math
 
-from trueband.report.parts import Cell, Record
+from trueband.report.parts import Cell, Ratio, Record
 
 
 def shown(value: Cell) -> str:
@@ -16,6 +16,8 @@ def shown(value: Cell) -> str:
         return "yes" if value else "no"
     if math.isinf(value):
         return "∞" if value > 0 else "-∞"
+    if isinstance(value, Ratio):
+        return f"{value:.3f}"
     if isinstance(value, int) or 99.95 <= abs(value) < 1e7:
         return f"{value:.0f}"
     return f"{value:#.3g}" if value else "0"

@@ -48,8 +48,3 @@ def lowest(values: np.ndarray, stride: int) -> np.ndarray:
 
 def highest(values: np.ndarray, stride: int) -> np.ndarray:
     return np.fmax.reduceat(values, np.arange(0, len(values), stride))
-
-
-def count(flags: np.ndarray, stride: int) -> np.ndarray:
-    """How many of each block's flags are set."""
-    return np.add.reduceat(flags, np.arange(0, len(flags), stride), dtype=np.uint32)

@@ -5,7 +5,8 @@ import io
 import json
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -18,15 +19,20 @@ from markupsafe import Markup
 from ruamel.yaml import YAML
 
 from trueband.report import colours
-from trueband.report.parts import Record, Section
+from trueband.report.parts import Exhibit, Record, Section
 from trueband.report.text import shown
 from trueband.support.atomic import atomic_path
 
 REPORT, INDEX = "report.html", "index.html"
+# For the index: the path without a suffix, the folders' names and the title of each of a result's exhibits.
+_CONTENTS = ".contents"
 _HEADLINE = re.compile(r'<meta name="description" content="([^"]*)">')
 
 
-def write_report(folder: Path, result: Record, headline: str, sections: Sequence[Section]) -> None:
+def write_report(
+    folder: Path, result: Record, headline: str, sections: Sequence[Section], indexed: bool = False
+) -> None:
+    """A report that is `indexed` links back to the index."""
     _render(
         "report.html",
         folder / REPORT,
@@ -35,7 +41,18 @@ def write_report(folder: Path, result: Record, headline: str, sections: Sequence
         sections=[(type(section).__name__.lower(), section) for section in sections],
         config=_as_yaml(_set_keys(result["config"])),
         versions=result["versions"],
+        index=f"../../{INDEX}" if indexed else None,
     )
+
+
+def write_contents(folder: Path, exhibits: Sequence[Exhibit], stems: Sequence[Path]) -> None:
+    """Keep the exhibits' titles, so that a later index can list them without reading the result."""
+    contents = [
+        (stem.as_posix(), ", ".join(exhibit.name[:-1]), exhibit.title or exhibit.name[-1])
+        for exhibit, stem in zip(exhibits, stems, strict=True)
+    ]
+    with atomic_path(folder / _CONTENTS) as scratch:
+        scratch.write_text(json.dumps(contents), encoding="utf-8")
 
 
 def write_index(home: Path) -> None:
@@ -52,14 +69,20 @@ def _entry(report: Path, home: Path) -> Record:
     def link(path: Path) -> str:
         return quote(path.relative_to(home).as_posix())
 
-    def exhibits() -> Iterator[Path]:
-        return (path for path in report.parent.rglob("[!.]*") if path.is_file() and path != report)
-
+    links = defaultdict(list)
+    for path in sorted(report.parent.rglob("*.*")):
+        links[path.relative_to(report.parent).with_suffix("").as_posix()].append((path.suffix, link(path)))
+    contents = report.with_name(_CONTENTS)
+    exhibits = json.loads(contents.read_bytes()) if contents.is_file() else []
     return {
         "name": shown(report.parent.name),
         "link": link(report),
         "headline": html.unescape(found[1]) if found else "",
-        "files": [(path.relative_to(report.parent).as_posix(), link(path)) for path in sorted(exhibits())],
+        "exhibits": [
+            {"subject": subject, "title": title, "links": links[stem]}
+            for stem, subject, title in exhibits
+            if stem in links
+        ],
     }
 
 

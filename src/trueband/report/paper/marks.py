@@ -19,6 +19,7 @@ TARGET: Style = {"color": MUTED, "linewidth": 0.7, "linestyle": (0, (4, 2))}
 MISSED: Style = {"color": MISS, "linestyle": "", "marker": "x", "markersize": 2.6, "markeredgewidth": 0.6}
 BAND_OPACITY = 0.42
 UNBOUNDED_OPACITY = 0.11
+_MOST_INK, _FAINTEST = 0.08, 0.25  # a share of the panel, and an opacity
 _PER_INCH = 150  # blocks of steps: finer than a line is thick
 
 
@@ -55,21 +56,30 @@ def draw_line(area: PlotArea, x: np.ndarray, values: np.ndarray, **style: Any) -
         area.line(x[alone], values[alone], color=style["color"], linestyle="", marker=".", markersize=1.2)
 
 
+def draw_outcomes(area: PlotArea, x: np.ndarray, y: np.ndarray) -> None:
+    """A line that would cover its band in ink, as that of a long noisy series does, is drawn fainter."""
+    ink = np.nansum(np.abs(np.diff(y))) / area.y.span * OUTCOME["linewidth"] / 72 / area.box.width
+    draw_line(area, x, y, **OUTCOME, alpha=float(np.clip(_MOST_INK / (ink or 1), _FAINTEST, 1)))
+
+
 def draw_misses(area: PlotArea, x: np.ndarray, track: Track) -> None:
     """Every miss. Those that would print on the same spot share a mark, and crowded marks are smaller."""
     missed = track.missed
     x, y = x[missed], track.y[missed]
-    across = np.round((x - area.x.low) / area.x.span * area.box.width * _PER_INCH / 2)
-    up = np.round((y - area.y.low) / area.y.span * area.box.height * _PER_INCH / 2)
+    spots = _PER_INCH / (
+        6 if len(x) > 100 * area.box.width else 2
+    )  # an inch; fewer, or a crowd would be solid
+    across = np.round((x - area.x.low) / area.x.span * area.box.width * spots)
+    up = np.round((y - area.y.low) / area.y.span * area.box.height * spots)
     _, first = np.unique(across + 1j * up, return_index=True)
-    shrink = float(np.clip(np.sqrt(25 * area.box.width / max(len(first), 1)), 0.4, 1.15))
+    shrink = float(np.clip(np.sqrt(25 * area.box.width / max(len(x), 1)), 0.4, 1.15))
     size, weight = (MISSED[key] * shrink for key in ("markersize", "markeredgewidth"))
     area.crosses(x[first], y[first], size, edgecolor=MISS, linewidth=weight)
 
 
 def draw_intervals(area: PlotArea, x: np.ndarray, track: Track, colour: str) -> None:
     draw_band(area, x, track, colour)
-    draw_line(area, x, track.y, **OUTCOME)
+    draw_outcomes(area, x, track.y)
     draw_misses(area, x, track)
 
 

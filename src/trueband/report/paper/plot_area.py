@@ -55,11 +55,6 @@ class PlotArea:
     def outline(self, x: Scale, y: Scale) -> None:
         self._add(Rectangle((x.low, y.low), x.span, y.span, fill=False, edgecolor=MUTED, linewidth=0.6))
 
-    def erase(self, box: tuple[float, float, float, float]) -> None:
-        """White out a box given in inches, to clear the ground for an inset."""
-        patch = Rectangle(box[:2], *box[2:], facecolor="white", linewidth=0, alpha=0.9)
-        self.figure.add_artist(patch).set_transform(self.figure.dpi_scale_trans)
-
     def place(self, x: float, y: float) -> np.ndarray:
         """A point of the data, in inches on the figure."""
         return self._to_inches.transform((x, y))
@@ -82,5 +77,5 @@ class PlotArea:
     def _add(self, artist: Artist) -> None:
         artist.set_transform(self._transform)
         artist.set_clip_box(self._clip)
-        artist.set_zorder(1)  # drawn in the order added, so that an inset covers what lies beneath it
+        artist.set_zorder(1)  # drawn in the order added
         self.figure.add_artist(artist)

@@ -49,7 +49,9 @@ def time_scale(time: np.ndarray, room: float) -> Scale:
     formatter = ConciseDateFormatter(locator, formats=_DATE_TICKS, zero_formats=_FIRST_DATE_TICKS)
     labels = formatter.format_ticks(ticks)
     every = math.ceil(len(ticks) * (0.2 + inches(max(labels, key=len), SMALL)) / room)
-    return Scale(low, high, ticks[::every], labels[::every])
+    # The longest label is kept, as among times of day it is the one that gives the date.
+    kept = slice(labels.index(max(labels, key=len)) % every, None, every)
+    return Scale(low, high, ticks[kept], labels[kept])
 
 
 def number_scale(low: float, high: float, most: int = 4) -> Scale:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from trueband.report.colours import INK, MUTED, SERIES
 from trueband.report.paper.marks import Style
 from trueband.report.paper.sheet import SMALL, TITLE, WIDTH, fitted
-from trueband.report.parts import Chart, Exhibit, Record, Section, Table
+from trueband.report.parts import Cell, Chart, Exhibit, Ratio, Record, Section, Table
 from trueband.report.text import counted, failures, percent
 
 # By algorithm, its summary rows from the lowest level to the highest.
@@ -36,8 +36,12 @@ _CUT = "Open ends are cut to the range of the labels."
 COVERAGE = View(
     "coverage", "coverage", "Achieved coverage", "The mean over seeds. The dotted line is the aim."
 )
-MEAN_WIDTH = View("width", "mean_width", "Mean width", _CUT)
-SCORE = View("score", "interval_score", "Interval score", _CUT)
+MEAN_WIDTH = View(
+    "width", "mean_width", "Mean width", f"A band that misses too often can be the narrowest. {_CUT}"
+)
+SCORE = View(
+    "score", "interval_score", "Interval score", f"Width plus a charge for misses: lower is better. {_CUT}"
+)
 LEVEL_AXIS = "Wanted coverage"
 
 LOOKS = {
@@ -79,17 +83,20 @@ def level_span(curves: Curves) -> list[float]:
 
 
 def sections(result: Record) -> Iterator[Section]:
+    yield winner_table(result)
     for dataset, curves in by_dataset(result).items():
-        for view in (COVERAGE, MEAN_WIDTH):
+        for view in (SCORE, COVERAGE, MEAN_WIDTH):
             yield chart(dataset, curves, view)
     yield summary_table(result)
 
 
 def exhibits(result: Record) -> Iterator[Exhibit]:
-    yield Exhibit(("summary",), partial(summary_table, result))
     for dataset, curves in by_dataset(result).items():
-        for view in (COVERAGE, MEAN_WIDTH, SCORE):
-            yield Exhibit((dataset, view.name), partial(figure, dataset, curves, view))
+        for view in (SCORE, COVERAGE, MEAN_WIDTH):
+            title = f"{view.axis} at each level"
+            yield Exhibit((dataset, view.name), partial(figure, dataset, curves, view), title)
+    yield Exhibit(("winners",), partial(winner_table, result), "The winner at each level")
+    yield Exhibit(("summary",), partial(summary_table, result), "Every algorithm at every level")
 
 
 def headline(result: Record) -> str:
@@ -102,13 +109,31 @@ def headline(result: Record) -> str:
     # The floor keeps a perfect score of 0 from breaking the geometric mean.
     scores = {name: geometric_mean(max(row["interval_score"], 1e-300) for row in rows[name]) for name in rows}
     best, *others = sorted(scores, key=scores.__getitem__)
-    where = f"Over {counted(len(complete), 'data set')} and {counted(len(levels), 'level')}"
+    low, high = percent(min(levels)), percent(max(levels))
+    span = f"level {low}" if low == high else f"levels {low} to {high}"
+    where = f"Over {counted(len(complete), 'data set')} and the target {span}"
     gap = fmean(abs(row["coverage"] - row["level"]) for row in rows[best])
     coverage = f"coverage is on average {100 * gap:.1f} points from the level.{failures(result)}"
     if not others:
         return f"{where}, {best}'s {coverage}"
     lead = 1 - scores[best] / scores[others[0]]
     return f"{where}, {best} has the best interval score, {lead:.1%} below {others[0]}'s. Its {coverage}"
+
+
+def winner_table(result: Record) -> Table:
+    rows: list[list[Cell]] = []
+    for dataset, curves in by_dataset(result).items():
+        for at_level in zip(*curves.values(), strict=True):
+            best, *others = sorted(at_level, key=lambda row: row["interval_score"])
+            second = others[0] if others else {"algorithm": None, "interval_score": 0}
+            ratio = (
+                Ratio(best["interval_score"] / second["interval_score"]) if second["interval_score"] else None
+            )
+            figures = [best["interval_score"], best["coverage"], second["algorithm"], ratio]
+            rows.append([dataset, percent(best["level"]), best["algorithm"], *figures])
+    columns = ["data set", "level", "winner", "score", "coverage", "second", "ratio"]
+    note = "The winner has the lowest interval score. Ratio: its score over the second's."
+    return Table("The winner at each level", columns, rows, note)
 
 
 def summary_table(result: Record) -> Table:

@@ -2,6 +2,7 @@
 
 const DASHES = ["solid", "dash", "dot"];
 const BANDS_HEIGHT = 210, COVERAGE_HEIGHT = 130, TITLE_HEIGHT = 54, AXIS_HEIGHT = 50; // pixels
+const MOST_GROUPS = 2000, MOST_CROSSES = 6000; // more would be slow to draw, and could not be told apart
 
 const asText = (name) => name.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
@@ -12,11 +13,27 @@ function extent(values) {
   return [finite.reduce((a, b) => Math.min(a, b), Infinity), finite.reduce((a, b) => Math.max(a, b), -Infinity)];
 }
 
+// The steps in view, in groups of neighbours that share a pixel. A short view has one step in each.
+function groupsOf([first, last]) {
+  const size = Math.ceil((last - first + 1) / MOST_GROUPS);
+  const steps = Array.from({ length: last - first + 1 }, (_, at) => first + at);
+  return Array.from({ length: Math.ceil(steps.length / size) }, (_, at) => steps.slice(at * size, (at + 1) * size));
+}
+
+// The steps of each group's least and greatest value, in the order of time.
+function turningSteps(values, groups) {
+  return groups.flatMap((group) => {
+    const ends = extent(group.map((step) => values[step]));
+    const steps = ends.map((end) => group.find((step) => values[step] === end) ?? group[0]);
+    return [...new Set(steps)].sort((a, b) => a - b);
+  });
+}
+
 // Every outcome in view, and the bounds up to half of the outcomes' range further.
-function valueRange(series, runs, slots) {
-  const inView = (arrays) => arrays.flatMap((values) => slots.map((slot) => values[slot]));
-  const [least, greatest] = extent(inView([series.least, series.greatest]));
-  const [floor, ceiling] = extent([least, greatest, ...inView(runs.flatMap((run) => [run.lower, run.upper]))]);
+function valueRange(series, runs, [first, last]) {
+  const inView = (values) => extent(values.slice(first, last + 1));
+  const [least, greatest] = inView(series.y);
+  const [floor, ceiling] = extent([least, greatest, ...runs.flatMap((run) => [run.lower, run.upper].flatMap(inView))]);
   const reach = greatest > least ? (greatest - least) / 2 : Infinity;
   const [low, high] = [Math.max(floor, least - reach || floor), Math.min(ceiling, greatest + reach || ceiling)];
   if (!(low <= high)) return [0, 1];
@@ -24,62 +41,64 @@ function valueRange(series, runs, slots) {
   return [low - pad, high + pad];
 }
 
-// One polygon for each stretch of slots that `keep` admits. It runs on to the next slot, so a lone one shows.
-function band(series, run, slots, range, keep, fillcolor) {
+// One polygon for each stretch of groups with a step that `keep` admits, at each group's widest.
+function band(series, run, groups, range, keep, fillcolor) {
   const x = [], y = [];
   let stretch = [];
-  for (const slot of [...slots, null]) {
-    if (slot !== null && run.lower[slot] <= run.upper[slot] && keep(slot)) {
-      stretch.push(slot);
+  for (const group of [...groups, []]) {
+    const steps = group.filter((step) => run.lower[step] <= run.upper[step] && keep(step));
+    if (steps.length) {
+      stretch.push(steps);
     } else if (stretch.length) {
-      const last = stretch.at(-1);
-      const times = [...stretch.map((at) => series.time[at]), series.time[last + 1] ?? series.time[last]];
-      const edge = (bound) => [...stretch, last].map((at) => clamp(bound[at], ...range));
+      // It runs on to the next step, so that a lone interval shows.
+      const last = stretch.at(-1).at(-1);
+      const times = [...stretch.map(([step]) => series.time[step]), series.time[last + 1] ?? series.time[last]];
+      const edge = (bound, widest) =>
+        [...stretch, [last]].map((kept) => clamp(widest(...kept.map((step) => bound[step])), ...range));
       x.push(...times, ...times.toReversed(), null);
-      y.push(...edge(run.lower), ...edge(run.upper).reverse(), null);
+      y.push(...edge(run.lower, Math.min), ...edge(run.upper, Math.max).reverse(), null);
       stretch = [];
     }
   }
   return { x, y, mode: "none", fill: "toself", fillcolor, hoverinfo: "skip" };
 }
 
-function outcomes(series, run, slots) {
-  const ends = series.stride > 1 ? [series.least, series.greatest] : [series.least];
-  const each = (value) => slots.flatMap((slot) => ends.map((end) => value(slot, end)));
-  const interval = (slot) =>
-    run.lower[slot] <= run.upper[slot] ? `${digits(run.lower[slot])} to ${digits(run.upper[slot])}` : "none";
+const points = (series, values, steps) =>
+  ({ x: steps.map((step) => series.time[step]), y: steps.map((step) => values[step]) });
+
+function outcomes(series, run, groups) {
+  const steps = turningSteps(series.y, groups);
+  const interval = (step) =>
+    run.lower[step] <= run.upper[step] ? `${digits(run.lower[step])} to ${digits(run.upper[step])}` : "none";
   return {
     name: "outcome",
-    x: each((slot) => series.time[slot]),
-    y: each((slot, end) => end[slot]),
-    text: each(interval),
-    mode: slots.length < 150 ? "lines+markers" : "lines",
-    line: { color: colour("ink"), width: 1 },
+    ...points(series, series.y, steps),
+    text: steps.map(interval),
+    mode: steps.length < 150 ? "lines+markers" : "lines",
+    line: { color: colour("ink"), width: steps.length < MOST_GROUPS ? 1 : 0.3 },
     marker: { size: 4 },
     hovertemplate: "%{x}<br>outcome %{y:.7~r}<br>interval about %{text}<extra></extra>",
   };
 }
 
-function misses(series, run, slots) {
-  const sides = [[run.below, series.least], [run.above, series.greatest]];
-  const marks = sides.flatMap(([counts, y]) =>
-    slots.filter((slot) => counts[slot]).map((slot) => [series.time[slot], y[slot], counts[slot]]));
-  const size = clamp(110 / Math.sqrt(marks.length), 4, 8);
+function misses(series, run, groups) {
+  const all = groups.flat().filter((step) => run.miss[step]);
+  const oneEachSide = (group) => [-1, 1].flatMap((side) => group.find((step) => run.miss[step] === side) ?? []);
+  const steps = all.length > MOST_CROSSES ? groups.flatMap(oneEachSide) : all;
+  const size = clamp(110 / Math.sqrt(steps.length), 4, 8);
   return {
     name: "miss",
-    x: marks.map(([x]) => x),
-    y: marks.map(([, y]) => y),
-    text: marks.map(([, , count]) => (count > 1 ? `${count} misses` : "miss")),
+    ...points(series, series.y, steps),
     mode: "markers",
     marker: { symbol: "x-thin", size, line: { color: colour("miss"), width: size / 4 } },
-    hovertemplate: "%{x}<br>%{text}: %{y:.7~r}<extra></extra>",
+    hovertemplate: "%{x}<br>miss: %{y:.7~r}<extra></extra>",
   };
 }
 
-// `runs` each have a `name` and a `place` among the pickers. `view` is the first and last slot to show.
-function bandsFigure(series, runs, [first, last]) {
-  const slots = Array.from({ length: last - first + 1 }, (_, at) => first + at);
-  const range = valueRange(series, runs.filter((run) => run.block), slots);
+// `runs` each have a `name` and a `place` among the pickers. `view` is the first and last step to show.
+function bandsFigure(series, runs, view) {
+  const groups = groupsOf(view);
+  const range = valueRange(series, runs.filter((run) => run.block), view);
   const height = runs.length * (TITLE_HEIGHT + BANDS_HEIGHT) + TITLE_HEIGHT + COVERAGE_HEIGHT;
   const share = (pixelsDown) => 1 - pixelsDown / height;
   const title = (text, pixelsDown) => ({
@@ -95,7 +114,7 @@ function bandsFigure(series, runs, [first, last]) {
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
     xaxis: {
       type: series.dated ? "date" : "linear",
-      range: [series.time[first], series.time[last]],
+      range: view.map((step) => series.time[step]),
       showgrid: false,
     },
     yaxis: { domain: [0, COVERAGE_HEIGHT / height], tickformat: ".1~%", fixedrange: true },
@@ -108,17 +127,16 @@ function bandsFigure(series, runs, [first, last]) {
     layout[`yaxis${row + 2}`] = { domain: [share(top + BANDS_HEIGHT), share(top)], range, fixedrange: true };
     layout.annotations.push(title(`<b>${asText(run.name)}</b><br>${run.summary}`, top));
     if (!run.block) return;
-    const unbounded = (slot) => run.upper[slot] === Infinity || (run.lower[slot] === -Infinity && !series.oneSided);
+    const unbounded = (step) => run.upper[step] === Infinity || (run.lower[step] === -Infinity && !series.oneSided);
     const panel = [
-      band(series, run, slots, range, unbounded, `${tint}1c`),
-      band(series, run, slots, range, (slot) => !unbounded(slot), `${tint}66`),
-      outcomes(series, run, slots),
-      misses(series, run, slots),
+      band(series, run, groups, range, unbounded, `${tint}1c`),
+      band(series, run, groups, range, (step) => !unbounded(step), `${tint}66`),
+      outcomes(series, run, groups),
+      misses(series, run, groups),
     ];
     data.push(...panel.map((trace) => ({ ...trace, yaxis })), {
       name: "coverage",
-      x: series.time.slice(first, last + 1),
-      y: run.coverage.slice(first, last + 1),
+      ...points(series, run.coverage, turningSteps(run.coverage, groups)),
       text: asText(run.name),
       mode: "lines",
       line: { color: tint, width: 1.3, dash },

@@ -26,3 +26,11 @@ for (const section of document.querySelectorAll("section.chart")) {
   const { data, layout } = sectionData(section);
   Plotly.newPlot(section.querySelector(".plot"), data, { template: TEMPLATE, ...layout }, PLOT_CONFIG);
 }
+
+// Plotly does not follow the change of width that printing makes.
+const PRINT_WIDTH = 680; // pixels: fits A4 and Letter
+for (const [event, width] of [["beforeprint", PRINT_WIDTH], ["afterprint", null]]) {
+  addEventListener(event, () => {
+    for (const plot of document.querySelectorAll(".js-plotly-plot")) Plotly.relayout(plot, { width });
+  });
+}

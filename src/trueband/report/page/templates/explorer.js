@@ -1,6 +1,8 @@
 // Connects the explorer's pickers and zoom to its plot.
 
-const FEWEST_SLOTS = 8;
+const FEWEST_STEPS = 8;
+// A series opens on its last steps, as the whole of a long one leaves no band to be seen.
+const OPENING_PIXELS_A_STEP = 5;
 
 function offer(select, options) {
   const before = select.value;
@@ -8,12 +10,17 @@ function offer(select, options) {
   if (options.some(([value]) => value === before)) select.value = before;
 }
 
-function key(series, runs) {
-  const steps = Math.max(...runs.map((run) => series.stride * (run.block ?? 1)));
-  const thinned = ` To keep this file small, a band is drawn at its widest over up to ${steps} steps, so a cross
-    may lie inside it. Every miss is still marked${series.stride > 1 ? ", neighbours by one cross" : ""}.`;
-  return `Crosses are misses. Pale bands are unbounded. The coverage lines are solid, dashed and dotted in the
-    order of the pickers.${steps > 1 ? thinned : ""}`;
+function key(series, runs, view) {
+  const block = Math.max(...runs.map((run) => run.block ?? 1));
+  return [
+    `Crosses are misses. Pale bands are unbounded. The coverage lines are solid, dashed and dotted in the order
+      of the pickers.`,
+    series.clock && `Times are in ${series.clock}.`,
+    series.steps > series.time.length && `To keep this file small, it holds the last ${series.time.length} steps.`,
+    block > 1 && `To keep this file small, a band is stored at its widest over up to ${block} steps.`,
+    view[1] - view[0] >= MOST_GROUPS && `Steps that share a pixel are drawn with their widest band, and crowded
+      misses may share a cross. Zoom in to see each.`,
+  ].filter(Boolean).join(" ");
 }
 
 async function explore(section) {
@@ -28,6 +35,9 @@ async function explore(section) {
     drawing = drawing.then(async () => {
       await change();
       await Plotly.react(plot, bandsFigure(series, runs, view));
+      section.querySelector("h3").textContent =
+        `${series.series}, ${series.forecaster} forecasts: ${view[1] - view[0] + 1} of ${series.steps} steps`;
+      section.querySelector(".key").textContent = key(series, runs, view);
     }).catch(console.error);
     return drawing;
   }
@@ -37,16 +47,17 @@ async function explore(section) {
     offer(forecasterPicker, same.map((packed) => [packed.forecaster, packed.forecaster]));
     const before = series;
     series = await readCase(same[forecasterPicker.selectedIndex]);
-    if (before?.series !== series.series || before.time.length !== series.time.length) zoom(0, Infinity);
+    if (before?.series !== series.series || before.time.length !== series.time.length) {
+      zoom(Infinity, plot.clientWidth / OPENING_PIXELS_A_STEP);
+    }
     const chosen = methodPickers.flatMap(({ value }, place) => (value ? [{ value, place }] : []));
     runs = await Promise.all(chosen.map(async ({ value, place }) =>
       ({ ...(await readRun(series, series.runs[value])), name: methods[value], place })));
-    section.querySelector(".key").textContent = key(series, runs);
   }
 
-  function zoom(middle, slots) {
+  function zoom(middle, steps) {
     const most = series.time.length - 1;
-    const span = Math.min(Math.max(Math.round(slots), FEWEST_SLOTS), most);
+    const span = Math.min(Math.max(Math.round(steps), FEWEST_STEPS), most);
     const first = clamp(Math.round(middle - span / 2), 0, most - span);
     view = [first, first + span];
   }

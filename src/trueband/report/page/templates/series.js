@@ -1,6 +1,6 @@
-// Unpacks the explorer's cases and runs into arrays with one value for each slot of steps.
+// Unpacks the explorer's cases and runs into arrays with one value for each step.
 
-const TYPES = { float32: Float32Array, float64: Float64Array, uint32: Uint32Array };
+const TYPES = { float32: Float32Array, float64: Float64Array, int8: Int8Array };
 
 // Reverses `encode_array` in explorer.py.
 async function unpack(text) {
@@ -22,36 +22,36 @@ function runningTotal(values) {
 }
 
 async function readCase(packed) {
-  const [gaps, centre, least, spread, scored] =
-    await unpackAll(packed, ["gaps", "centre", "least", "spread", "scored"]);
+  const [gaps, centre, y, scored] = await unpackAll(packed, ["gaps", "centre", "y", "scored"]);
   return {
     ...packed,
     // As text, because Plotly would move numbers into the reader's time zone.
     time: runningTotal(gaps).map((tick) =>
       packed.dated ? new Date(tick).toISOString().slice(0, -1).replace("T", " ") : tick),
     centre: centre.map((value) => packed.origin + value),
-    least: least.map((value) => packed.origin + value),
-    greatest: least.map((value, slot) => packed.origin + value + spread[slot]),
+    y: y.map((value) => packed.origin + value),
     scored,
   };
 }
 
+// `miss` is -1 where the outcome fell below its interval, 1 where above, and otherwise 0.
 async function readRun(series, packed) {
   if (!packed.block) return packed;
-  const [lower, upper, below, above] = await unpackAll(packed, ["lower", "upper", "below", "above"]);
-  const bound = (offsets) => series.centre.map((centre, slot) => centre + offsets[Math.floor(slot / packed.block)]);
-  const misses = below.map((count, slot) => count + above[slot]);
-  const coverage = rollingCoverage(misses, series.scored, series.window);
-  return { ...packed, lower: bound(lower), upper: bound(upper), below, above, coverage };
+  const [lower, upper, miss] = await unpackAll(packed, ["lower", "upper", "miss"]);
+  // A block's widest bound may reach past an outcome that was missed. It is cut back to that outcome.
+  const bound = (offsets, side, cut) => series.centre.map((centre, step) => {
+    const end = centre + offsets[Math.floor(step / packed.block)];
+    return miss[step] === side ? cut(end, series.y[step]) : end;
+  });
+  const coverage = rollingCoverage(miss, series.scored, series.window);
+  return { ...packed, lower: bound(lower, -1, Math.max), upper: bound(upper, 1, Math.min), miss, coverage };
 }
 
-// Over the fewest slots that hold `window` outcomes.
-function rollingCoverage(misses, scored, window) {
-  const [missed, seen] = [misses, scored].map((counts) => runningTotal([0, ...counts]));
-  let start = 0;
-  return scored.map((_, slot) => {
-    while (start < slot && seen[slot + 1] - seen[start + 1] >= window) start++;
-    const outcomes = seen[slot + 1] - seen[start];
-    return outcomes < window ? NaN : 1 - (missed[slot + 1] - missed[start]) / outcomes;
+// At each step, the share covered among the last `window` outcomes; NaN until there are that many.
+function rollingCoverage(miss, scored, window) {
+  const missed = [0];
+  return scored.map((counts, step) => {
+    if (counts) missed.push(missed.at(-1) + Math.abs(miss[step]));
+    return 1 - (missed.at(-1) - missed.at(-1 - window)) / window;
   });
 }

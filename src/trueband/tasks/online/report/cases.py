@@ -7,6 +7,8 @@ from trueband.report.track import Track
 
 RunKey = tuple[str, float | None]
 
+WINDOW = 50  # outcomes: as in the summary's `worst_coverage`
+
 
 def key(run: Record) -> RunKey:
     """What identifies a run within a case, and its row in the leaderboard."""
@@ -46,9 +48,17 @@ def tracks_of(case: Record) -> dict[RunKey, Track]:
     return {key(run): track_of(case, run) for run in case["runs"] if run["status"] == "ok"}
 
 
-def default_window(case: Record) -> int:
-    """The steps that rolling coverage averages over: 50, or fewer on a short series."""
-    return int(np.clip(len(scored_time(case)) // 10, 10, 50))
+def coverage_window(case: Record) -> int:
+    """The outcomes that rolling coverage averages over: all of them where there are fewer than `WINDOW`."""
+    return min(WINDOW, next(run["metrics"]["steps"] for run in case["runs"] if run["status"] == "ok"))
+
+
+def clock(case: Record) -> str | None:
+    """What the times of day are in, where there are any. A result that does not say can be in either."""
+    time = scored_axis(case)
+    if time.dtype.kind != "M" or (time == time.astype("M8[D]")).all():
+        return None
+    return case.get("timezone", "UTC if the data has a time zone and a clock change, else as given")
 
 
 def best_first(result: Record) -> list[RunKey]:

@@ -1,11 +1,10 @@
-"""One method against another: the figure with its zoomed inset, and the table that goes with it."""
+"""One method against another: the figure with its zoomed stretch, and the table that goes with it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from trueband.report.colours import MUTED, SERIES
 from trueband.report.paper import marks, scales
@@ -26,9 +25,9 @@ _TABLE_ROWS = {
     "width_95": "95% quantile of width",
     "interval_score": "Interval score",
 }
-_HEIGHT, _GAP = 4.3, 0.16  # inches, as are these (bottom, height) pairs:
-_BANDS, _COVERAGE = (0.42, 2.15), (2.72, 0.9)
-_INSET_WIDTH, _INSET_HEIGHT, _INSET_CLEARANCE = 0.56, 0.36, 0.09  # shares of the panel that holds it
+_GAP, _FOOT, _TITLES = 0.16, 0.42, 0.68  # inches, as are these heights of panels:
+_COVERAGE, _BANDS, _ZOOMED = 0.9, 1.8, 1.1
+_ABOVE_BANDS, _ABOVE_ZOOMED = 0.15, 0.32
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,10 @@ class ComparedRuns:
     @property
     def name(self) -> str:
         return " vs ".join(f"{method} {'' if lr is None else f'{lr:g}'}" for method, lr in self.runs)
+
+    @property
+    def title(self) -> str:
+        return " against ".join(run_label({"method": method, "lr": lr}) for method, lr in self.runs)
 
 
 def comparisons(result: Record) -> list[ComparedRuns]:
@@ -77,46 +80,54 @@ def comparison_table(same_series: Sequence[Record], comparison: ComparedRuns) ->
 
 
 def comparison_figure(case: Record, comparison: ComparedRuns) -> Figure:
-    """A column for each method: rolling coverage above, and intervals, outcomes and misses below."""
+    """A column for each method: rolling coverage above intervals, outcomes and misses, and their zoom."""
     runs, time, target = _runs(case, comparison), cases.scored_axis(case), 1 - case["alpha"]
-    window = comparison.window or cases.default_window(case)
+    window = comparison.window or cases.coverage_window(case)
     tracks = {cases.key(run): cases.track_of(case, run) for run in runs if run["status"] == "ok"}
     curves = {key: track.rolling_coverage(window) for key, track in tracks.items()}
     coverage = scales.coverage_scale(curves.values(), target)
     values = _value_scale(list(tracks.values()))
     zoom = _zoomed_steps(case, comparison)
-    if zoom:
-        inset_side, values = _make_room(list(tracks.values()), values)
-        zoomed_values = _value_scale([track[zoom] for track in tracks.values()], 3)
+    zoomed_values = _value_scale([track[zoom] for track in tracks.values()], 4) if zoom else values
 
-    margin = 0.18 + max(values.margin, coverage.margin)
+    margin = 0.18 + max(values.margin, coverage.margin, zoomed_values.margin)
     width = (WIDTH - margin - 0.1 + _GAP) / len(runs) - _GAP
     x, dates = scales.positions(time), scales.time_scale(time, width)
-    figure = Figure((WIDTH, _HEIGHT))
-    write(figure, margin, _HEIGHT - 0.18, **fitted(cases.case_label(case), WIDTH - 1.2, TITLE), weight="bold")
-    for label, (bottom, height) in (("Rolling coverage", _COVERAGE), ("Outcome and interval", _BANDS)):
-        write(figure, 0.13, bottom + height / 2, label, rotation=90, ha="center", va="center")
+    bands_bottom = _FOOT + (_ZOOMED + _ABOVE_ZOOMED if zoom else 0)
+    coverage_bottom = bands_bottom + _BANDS + _ABOVE_BANDS
+    top = coverage_bottom + _COVERAGE
+    figure = Figure((WIDTH, top + _TITLES))
+    write(figure, margin, top + 0.5, **fitted(cases.case_label(case), WIDTH - 1.2, TITLE), weight="bold")
 
     for column, (run, colour) in enumerate(zip(runs, SERIES, strict=False)):
         left, key = margin + column * (width + _GAP), cases.key(run)
-        write(figure, left, sum(_COVERAGE) + 0.24, **fitted(run_label(run), width, BODY + 1), weight="bold")
-        write(figure, left, sum(_COVERAGE) + 0.09, _verdict(case, run), color=MUTED)
-        above = PlotArea(figure, (left, _COVERAGE[0], width, _COVERAGE[1]), dates, coverage)
-        below = PlotArea(figure, (left, _BANDS[0], width, _BANDS[1]), dates, values)
+        write(figure, left, top + 0.24, **fitted(run_label(run), width, BODY + 1), weight="bold")
+        write(figure, left, top + 0.09, _verdict(case, run), color=MUTED)
+        above = PlotArea(figure, (left, coverage_bottom, width, _COVERAGE), dates, coverage)
+        below = PlotArea(figure, (left, bands_bottom, width, _BANDS), dates, values)
         below.label_x()
-        if column == 0:
-            above.label_y()
-            below.label_y()
+        panels = {f"Coverage of last {window}": above, "Outcome and interval": below}
         if key in tracks:
             marks.draw_coverage(above, x, curves[key], target, colour)
             marks.draw_intervals(below, x, tracks[key], colour)
-            if zoom:
-                _draw_inset(below, inset_side, time[zoom], tracks[key][zoom], zoomed_values, colour)
+        if zoom:
+            stretch = scales.time_scale(time[zoom], width)
+            below.outline(stretch, zoomed_values)
+            panels["Boxed stretch"] = zoomed = PlotArea(
+                figure, (left, _FOOT, width, _ZOOMED), stretch, zoomed_values
+            )
+            zoomed.label_x()
+            if key in tracks:
+                marks.draw_intervals(zoomed, x[zoom], tracks[key][zoom], colour)
+        if column == 0:
+            for label, panel in panels.items():
+                panel.label_y()
+                write(figure, 0.13, panel.box.intervaly.mean(), label, rotation=90, ha="center", va="center")
 
     entries = [("outcome", marks.OUTCOME), ("miss", marks.MISSED), ("interval", marks.swatch(MUTED))]
     if any(np.isposinf(track.upper).any() for track in tracks.values()):
         entries.append(("unbounded", marks.swatch(MUTED, marks.UNBOUNDED_OPACITY)))
-    marks.draw_key(figure, [*entries, (f"target, {percent(target)} of the last {window}", marks.TARGET)])
+    marks.draw_key(figure, [*entries, (f"target, {percent(target)}", marks.TARGET)])
     return figure
 
 
@@ -152,33 +163,3 @@ def _zoomed_steps(case: Record, comparison: ComparedRuns) -> slice | None:
     latest = max(steps - length, 0)
     start = latest if start is None else min(max(start - case["first_scored"], 0), latest)
     return slice(start, start + length)
-
-
-def _make_room(tracks: Sequence[Track], values: scales.Scale) -> tuple[int, scales.Scale]:
-    """The emptier top corner (0 left, 1 right), and a scale on which an inset there hides no outcome."""
-    y = tracks[0].y
-    covered = int(len(y) * (_INSET_WIDTH + 0.12))
-    peaks = [np.fmax.reduce(side, initial=values.low) for side in (y[:covered], y[-covered:])]
-    needed = values.low + (min(peaks) - values.low) / (1 - _INSET_HEIGHT - _INSET_CLEARANCE)
-    return int(np.argmin(peaks)), scales.number_scale(values.low, max(values.high, needed), 6)
-
-
-def _draw_inset(
-    host: PlotArea, side: int, time: np.ndarray, track: Track, y: scales.Scale, colour: str
-) -> None:
-    width, height = host.box.width * _INSET_WIDTH, host.box.height * _INSET_HEIGHT
-    left = host.box.x1 - width - 0.04 if side else host.box.x0 + y.margin + 0.02
-    x = scales.time_scale(time, width)
-    host.outline(x, y)
-    bottom = host.box.y1 - height - 0.02
-    host.erase((left - y.margin, bottom - 0.15, width + y.margin + 0.04, height + 0.17))
-    # The shortest line from the outlined stretch to the inset.
-    start = np.clip((left + width / 2, bottom), host.place(x.low, y.low), host.place(x.high, y.high))
-    end = np.clip(start, (left, bottom), (left + width, bottom + height))
-    pointer = Line2D(*np.transpose([start, end]), color=MUTED, linewidth=0.4, zorder=1)
-    host.figure.add_artist(pointer).set_transform(host.figure.dpi_scale_trans)
-    inset = PlotArea(host.figure, (left, bottom, width, height), x, y)
-    marks.draw_intervals(inset, scales.positions(time), track, colour)
-    inset.outline(x, y)
-    inset.label_x()
-    inset.label_y()

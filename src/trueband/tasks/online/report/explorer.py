@@ -1,7 +1,7 @@
 """The data behind the page's zoomable view, thinned to a size that can be mailed.
 
-Steps are grouped into slots, and a band's slots into blocks. Both hold a single step where the budget allows.
-A slot keeps its least and greatest outcome and a count of its misses, so thinning hides none.
+Outcomes and misses are kept step by step. Where the budget is short, a band is kept at its widest over blocks
+of steps, and a very long series loses its start.
 """
 
 import base64
@@ -11,15 +11,13 @@ import numpy as np
 
 from trueband.report.parts import Explorer, Record
 from trueband.report.text import chart_text, run_label, shown
-from trueband.report.track import Track, count, highest, lowest, stride_for
+from trueband.report.track import Track, highest, lowest, stride_for
 from trueband.tasks.online.report import cases
 
 # Budgets for a whole page. Full, they come to about 9 MB.
-_SLOTS = 200_000
-_SLOTS_TIMES_RUNS = 10_000_000
+_STEPS = 500_000
+_STEPS_TIMES_RUNS = 20_000_000
 _BLOCKS = 650_000
-# More than this in one case would make a browser slow to draw it.
-_SLOTS_A_CASE = 12_000
 # Bounds are kept as distances from the forecast, to this many bits: within 0.05%.
 _BOUND_BITS = 10
 
@@ -27,55 +25,51 @@ _BOUND_BITS = 10
 def band_explorer(result: Record) -> Explorer:
     drawable, ranking, leading = cases.drawable(result), cases.best_first(result), cases.leading_pair(result)
     steps = np.array([len(cases.scored_time(case)) for case in drawable])
-    slots = _fair_share(steps, min(_SLOTS, _SLOTS_TIMES_RUNS // len(ranking)), _SLOTS_A_CASE)
-    blocks = _fair_share(np.minimum(steps, slots), _BLOCKS // len(ranking), slots)
-    # The pair that the page opens on is not thinned further.
-    block_limits = {key: slots if key in leading else blocks for key in ranking}
+    kept = _fair_share(steps, min(_STEPS, _STEPS_TIMES_RUNS // len(ranking)))
+    blocks = _fair_share(np.minimum(steps, kept), _BLOCKS // len(ranking))
+    # The pair that the page opens on gets as many blocks as all the others together.
+    leading_blocks = _fair_share(np.minimum(steps, kept), _BLOCKS // 2)
+    block_limits = {key: leading_blocks if key in leading else blocks for key in ranking}
     data = {
         "methods": [run_label({"method": method, "lr": lr}) for method, lr in ranking],
         "opening": [ranking.index(key) for key in leading],
-        "cases": [_case(case, slots, block_limits) for case in drawable],
+        "cases": [_case(case, slice(-kept, None), block_limits) for case in drawable],
     }
-    return Explorer(
-        "Bands, misses and rolling coverage", data, "Drag across a plot to zoom, or use the buttons."
-    )
+    return Explorer("Bands, misses and rolling coverage", data)
 
 
-def _fair_share(wants: np.ndarray, budget: int, most: int) -> int:
-    """The highest cap on each of `wants`, up to `most`, that keeps their sum within the budget."""
+def _fair_share(wants: np.ndarray, budget: int) -> int:
+    """The highest cap on each of `wants` that keeps their sum within the budget."""
     wants = np.sort(wants)
     caps = (budget - (np.cumsum(wants) - wants)) // np.arange(len(wants), 0, -1)
-    return int(np.clip(next(iter(caps[caps < wants]), most), 1, most))
+    return max(int(next(iter(caps[caps < wants]), wants[-1])), 1)
 
 
-def _case(case: Record, slots: int, block_limits: dict[cases.RunKey, int]) -> Record:
-    tracks, time = cases.tracks_of(case), cases.scored_axis(case)
-    stride = stride_for(len(time), slots)
-    first = next(iter(tracks.values()))
-    forecast = cases.scored_forecast(case).mean(axis=1)
+def _case(case: Record, kept: slice, block_limits: dict[cases.RunKey, int]) -> Record:
+    tracks = {key: track[kept] for key, track in cases.tracks_of(case).items()}
+    time, first = cases.scored_axis(case), next(iter(tracks.values()))
     known = np.concatenate([first.y[np.isfinite(first.y)], [0.0]])
     origin = known[0]  # distances from it fit 32 bits even where the level is huge
-    centre = np.nan_to_num(lowest(forecast, stride) - origin).astype(np.float32)
-    at_each_step = origin + centre.astype(float).repeat(stride)[: len(time)]
+    centre = np.nan_to_num(cases.scored_forecast(case)[kept].mean(axis=1) - origin).astype(np.float32)
     dated = time.dtype.kind == "M"
-    ticks = time[::stride].astype("M8[ms]" if dated else int).astype(np.int64)
+    ticks = time[kept].astype("M8[ms]" if dated else int).astype(np.int64)
     runs = {cases.key(run): run for run in case["runs"]}
     return {
         "series": shown(case["dataset"]),
         "forecaster": shown(case["forecaster"]),
         "target": 1 - case["alpha"],
-        "window": cases.default_window(case),
+        "window": cases.coverage_window(case),
         "oneSided": case["score"] == "upper",
-        "stride": stride,
+        "steps": len(time),
         "origin": origin,
         "dated": dated,
+        "clock": cases.clock(case),
         "gaps": encode_array(np.diff(ticks, prepend=0).astype(np.float64)),
         "centre": encode_array(centre),
-        "least": encode_array((lowest(first.y, stride) - origin).astype(np.float32)),
-        "spread": encode_array((highest(first.y, stride) - lowest(first.y, stride)).astype(np.float32)),
-        "scored": encode_array(count(first.scored, stride)),
+        "y": encode_array((first.y - origin).astype(np.float32)),
+        "scored": encode_array(first.scored.astype(np.int8)),
         "runs": [
-            _run(runs[key], tracks[key], at_each_step, stride, most)
+            _run(runs[key], tracks[key], origin + centre.astype(float), most)
             if key in tracks
             else {"summary": "failed" if key in runs else "not run"}
             for key, most in block_limits.items()
@@ -83,10 +77,9 @@ def _case(case: Record, slots: int, block_limits: dict[cases.RunKey, int]) -> Re
     }
 
 
-def _run(run: Record, track: Track, centre: np.ndarray, stride: int, most_blocks: int) -> Record:
-    block = stride_for(stride_for(len(centre), stride), most_blocks)
-    missed = track.missed
-    below = missed & (track.y < np.where(np.isnan(track.lower), centre, track.lower))
+def _run(run: Record, track: Track, centre: np.ndarray, most_blocks: int) -> Record:
+    block = stride_for(len(centre), most_blocks)
+    side = np.where(track.y < np.where(np.isnan(track.lower), centre, track.lower), -1, 1)
     metrics = run["metrics"]
     summary = (
         f"covers {metrics['coverage']:.1%}, median width {shown(metrics['median_width'])}, "
@@ -95,10 +88,9 @@ def _run(run: Record, track: Track, centre: np.ndarray, stride: int, most_blocks
     return {
         "summary": chart_text(summary),
         "block": block,
-        "lower": encode_array(lowest(track.lower - centre, stride * block).astype(np.float32), _BOUND_BITS),
-        "upper": encode_array(highest(track.upper - centre, stride * block).astype(np.float32), _BOUND_BITS),
-        "below": encode_array(count(below, stride)),
-        "above": encode_array(count(missed & ~below, stride)),
+        "lower": encode_array(lowest(track.lower - centre, block).astype(np.float32), _BOUND_BITS),
+        "upper": encode_array(highest(track.upper - centre, block).astype(np.float32), _BOUND_BITS),
+        "miss": encode_array((side * track.missed).astype(np.int8)),
     }
 
 

@@ -1,7 +1,8 @@
 """Every run of a case side by side, on shared scales: a method's rates stand in one row."""
 
+import math
 from collections.abc import Callable, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -12,17 +13,26 @@ from trueband.report.paper.plot_area import PlotArea
 from trueband.report.paper.sheet import BODY, SMALL, TITLE, WIDTH, fitted, write
 from trueband.report.parts import Record
 from trueband.report.text import percent, rate_label, shown
-from trueband.report.track import Track
+from trueband.report.track import Track, stride_for
 from trueband.tasks.online.report import cases
 
 ZOOM = 50  # the last steps, which the zoomed grids show
-_COLUMNS = 5
+_COLUMNS, _MOST_ROWS = 5, 10
 _HEIGHT, _GAP = 0.85, 0.1  # inches, as are these:
-_TITLES, _HEAD, _FOOT = 0.36, 0.26, 0.42
+_TITLES, _HEAD, _FOOT = 0.34, 0.26, 0.42
+_TALLEST = 8.5  # leaves room for a caption on a page
+
+
+def pages(case: Record) -> list[Record]:
+    """The case once for each page that its grids need, with that page's runs."""
+    rows = _rows(case["runs"])
+    each = stride_for(len(rows), math.ceil(len(rows) / _MOST_ROWS))
+    runs = ([run for row in rows[at : at + each] for run in chain(*row)] for at in range(0, len(rows), each))
+    return [case | {"runs": page} for page in runs if any(run["status"] == "ok" for run in page)]
 
 
 def coverage_grid(case: Record) -> Figure:
-    window, target, time = cases.default_window(case), 1 - case["alpha"], cases.scored_axis(case)
+    window, target, time = cases.coverage_window(case), 1 - case["alpha"], cases.scored_axis(case)
     curves = {key: track.rolling_coverage(window) for key, track in cases.tracks_of(case).items()}
     x = scales.positions(time)
     # A run that hardly ever covers, such as a bare point forecast, would flatten all the others.
@@ -97,7 +107,7 @@ def _grid(
     rows = _rows(case["runs"])
     columns = max(sum(map(len, row)) for row in rows)
     pitch = (WIDTH - y.margin) / columns
-    height = _HEIGHT * (_COLUMNS / columns) ** 0.6
+    height = min(_HEIGHT * (_COLUMNS / columns) ** 0.6, (_TALLEST - _HEAD - _FOOT) / len(rows) - _TITLES)
     x = scales.time_scale(time, pitch - _GAP)
     top = _FOOT + len(rows) * (height + _TITLES)
     figure = Figure((WIDTH, top + _HEAD))

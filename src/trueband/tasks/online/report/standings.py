@@ -6,7 +6,7 @@ import numpy as np
 
 from trueband.harness.leaderboard import coverage_verdict
 from trueband.report.colours import INK, MISS, MUTED, SERIES
-from trueband.report.parts import Chart, Record, Table
+from trueband.report.parts import Chart, Ratio, Record, Table
 from trueband.report.text import chart_text, counted, failures, percent, run_label
 from trueband.tasks.online.report import cases
 
@@ -37,7 +37,7 @@ _RUN_COLUMNS = {
     "median_width": "median width",
     "mean_width": "mean width",
     "infinite_share": "unbounded",
-    "worst_coverage": "worst coverage",
+    "worst_coverage": f"worst coverage of {cases.WINDOW}",
     "longest_miss": "longest miss",
     "error": "error",
 }
@@ -48,10 +48,11 @@ def headline(result: Record) -> str:
         return f"No method could be ranked.{failures(result)}"
     best = ranked[0]
     lead = _LEAD[best["beats_next"]].format(run_label(ranked[1])) if len(ranked) > 1 else ""
+    target = percent(1 - result["summary"][0]["alpha"])
     return (
         f"{run_label(best)} ranks first over {counted(best['datasets'], 'data set')}. It covers "
-        f"{best['coverage']:.1%}, and its interval score is {best['ratio']:.3f} times that of a plain "
-        f"rolling band. {coverage_verdict(best)}{lead}{failures(result)}"
+        f"{best['coverage']:.1%} for a target of {target}, and its interval score is {best['ratio']:.3f} "
+        f"times that of a plain rolling band. {coverage_verdict(best)}{lead}{failures(result)}"
     )
 
 
@@ -59,13 +60,23 @@ def leaderboard_table(result: Record) -> Table:
     note = (
         "Ratio: the geometric mean of the interval score over a plain rolling band's. Low and high: its 95% "
         "bootstrap interval over data sets. Lost share: the share of series on which coverage clearly fell "
-        "short. The rank follows the ratio alone."
+        "short. Win rate: the share of the other rows that it outscores, on average. Beats next: whether its "
+        "lead over the next row is more than chance. The rank follows the ratio alone."
     )
-    return _table("Leaderboard", result["leaderboard"], _LEADERBOARD_COLUMNS, note)
+    rows = [
+        row | {key: Ratio(row[key]) for key in ("ratio", "ratio_low", "ratio_high") if row[key] is not None}
+        for row in result["leaderboard"]
+    ]
+    return _table("Leaderboard", rows, _LEADERBOARD_COLUMNS, note)
 
 
 def run_table(result: Record) -> Table:
-    return _table("Every run", result["summary"], _RUN_COLUMNS)
+    note = (
+        "Score: the interval score, which is lower for better bands. Unbounded: the share of infinite "
+        f"intervals. Worst coverage of {cases.WINDOW}: the lowest over {cases.WINDOW} outcomes in a row, "
+        "which is the lowest point of the rolling line. Longest miss: the most misses in a row."
+    )
+    return _table("Every run", result["summary"], _RUN_COLUMNS, note)
 
 
 def ratio_chart(result: Record) -> Chart | None:

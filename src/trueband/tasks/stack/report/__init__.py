@@ -22,12 +22,14 @@ def sections(result: Record) -> Iterator[Section]:
 
 
 def exhibits(result: Record) -> Iterator[Exhibit]:
-    yield Exhibit(("scores",), partial(score_table, result))
-    yield Exhibit(("repeats",), partial(spread_table, result))
-    yield Exhibit(("schemes",), partial(figures.schemes_figure, result))
+    yield Exhibit(("schemes",), partial(figures.schemes_figure, result), "Schemes side by side")
+    yield Exhibit(("scores",), partial(score_table, result), "Table of scores")
+    yield Exhibit(("repeats",), partial(spread_table, result), "Table of the spread over repeats")
     for case in result["cases"]:
-        scheme = case["scheme"]
-        yield Exhibit((scheme, "base learners"), partial(figures.base_figure, case))
-        yield Exhibit((scheme, "meta learners"), partial(figures.meta_figure, result, case))
-        yield Exhibit((scheme, "observed"), partial(figures.observed_figure, result, case))
-        yield Exhibit((scheme, "sites"), partial(figures.site_figure, result, case))
+        for name, make, title in (
+            ("observed", partial(figures.observed_figure, result, case), "Observed and predicted"),
+            ("sites", partial(figures.site_figure, result, case), "Map of the error by site"),
+            ("base learners", partial(figures.base_figure, case), "The base learners' errors"),
+            ("meta learners", partial(figures.meta_figure, result, case), "The meta-learners' errors"),
+        ):
+            yield Exhibit((case["scheme"], name), make, title)

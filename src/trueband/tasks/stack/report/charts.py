@@ -4,7 +4,7 @@ import numpy as np
 
 from trueband.report.colours import INK, MISS, MUTED, SERIES
 from trueband.report.parts import Chart, Record
-from trueband.report.text import chart_text
+from trueband.report.text import chart_text, shown
 from trueband.tasks.stack.report.findings import (
     HELD_OUT,
     by_scheme,
@@ -86,7 +86,7 @@ def site_chart(result: Record, case: Record) -> Chart:
     sites = site_errors(result, case)
     marker = {
         "color": sites.rmse,
-        "cmax": np.quantile(sites.rmse, 0.98),
+        "cmax": sites.colour_cap,
         "cmin": sites.rmse.min(),
         "colorscale": [[0, "#fff3d6"], [0.6, MISS], [1, "#5c1a00"]],
         "colorbar": {"title": {"text": "RMSE"}, "thickness": 10, "outlinewidth": 0},
@@ -106,6 +106,12 @@ def site_chart(result: Record, case: Record) -> Chart:
         "xaxis": _axis(sites.axes[0]),
         "yaxis": _axis(sites.axes[1], scaleanchor="x", scaleratio=sites.stretch),
     }
-    return Chart(
-        f"Error by site, {HELD_OUT[case['scheme']]} held out", [trace], layout, "A point for each site."
-    )
+    ring = {
+        "x": [sites.east[sites.worst]],
+        "y": [sites.north[sites.worst]],
+        "mode": "markers",
+        "marker": {"symbol": "circle-open", "size": 20, "color": INK},
+        "hoverinfo": "skip",
+    }
+    title = f"Error by site, {HELD_OUT[case['scheme']]} held out"
+    return Chart(title, [trace, ring], layout, sites.note(shown(str(sites.names[sites.worst]))))

@@ -112,10 +112,10 @@ def site_figure(result: Record, case: Record) -> Figure:
     sites = site_errors(result, case)
     shape = np.clip(sites.stretch * np.ptp(sites.north) / (np.ptp(sites.east) or 1.0), 0.4, 1.3)
     title = f"Error by site, {HELD_OUT[case['scheme']]} held out"
-    figure, panels = _sheet(title, 2, 1.3 + 3 * shape, sharey=True)
+    figure, panels = _sheet(title, 2, 1.6 + 3 * shape, sharey=True)
     reach, size = np.quantile(np.abs(sites.bias), 0.98), np.clip(3000 / len(sites.names), 6, 36)
     maps = {
-        "RMSE": (sites.rmse, {"cmap": "YlOrBr", "vmax": np.quantile(sites.rmse, 0.98)}, "max"),
+        "RMSE": (sites.rmse, {"cmap": "YlOrBr", "vmax": sites.colour_cap}, "max"),
         "Bias: predicted less observed": (
             sites.bias,
             {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach},
@@ -129,4 +129,7 @@ def site_figure(result: Record, case: Record) -> Figure:
         figure.colorbar(points, label=label, location="bottom", shrink=0.7, extend=open_ends)
         axes.set(xlabel=sites.axes[0], aspect=sites.stretch)
     panels[0].set_ylabel(sites.axes[1])
+    panels[0].plot(sites.east[sites.worst], sites.north[sites.worst], "o", color=INK, ms=11, fillstyle="none")
+    note = sites.note(_short(str(sites.names[sites.worst])))
+    figure.supxlabel(f"{note}\nThe colours of bias stop at ±{shown(reach)}.", size=BODY)
     return figure

@@ -6,7 +6,7 @@ import numpy as np
 
 from trueband.report.colours import INK, MUTED, SERIES
 from trueband.report.parts import Cell, Record, Table
-from trueband.report.text import failures, percent, shown
+from trueband.report.text import counted, failures, percent, shown
 
 METRICS = {"rmse": "RMSE", "mae": "MAE", "r2": "R²", "bias": "Bias"}
 HELD_OUT = {
@@ -29,6 +29,23 @@ class SiteErrors(NamedTuple):
     bias: np.ndarray
     axes: tuple[str, str]
     stretch: float
+
+    @property
+    def worst(self) -> int:
+        return int(self.rmse.argmax())
+
+    @property
+    def colour_cap(self) -> float:
+        """The RMSE at which a map's colours stop, so that one wild site does not wash out the others."""
+        return float(np.quantile(self.rmse, 0.98))
+
+    def note(self, name: str) -> str:
+        """Says where the colours stop, and calls the worst site `name`."""
+        above = counted(int((self.rmse > self.colour_cap).sum()), "site")
+        return (
+            f"The worst site, ringed, is {name}, with RMSE {shown(self.rmse.max())}. "
+            f"The colours stop at RMSE {shown(self.colour_cap)}, with {above} above it."
+        )
 
 
 def headline(result: Record) -> str:

@@ -32,7 +32,7 @@ from trueband.harness.tasks import read_config
 from trueband.harness.workspace import Experiment
 from trueband.metrics import covered
 from trueband.stack import SpaceTimeKFold, SpaceTimeStack
-from trueband.stack.covariates import season
+from trueband.stack.covariates import cycle
 from trueband.stack.meta import meta_member
 from trueband.stack.panel import Panel
 from trueband.stack.recipe import Recipe
@@ -58,7 +58,7 @@ def as_frame(panel: Panel) -> pd.DataFrame:
 def peer(frame: pd.DataFrame, y: np.ndarray) -> tuple[float, float]:
     """CPU seconds and R² of scikit-learn's stack over five folds of sites, with three inner folds."""
     x, site = (
-        np.column_stack([frame.drop(columns="site"), season(frame.date.to_numpy())]),
+        np.column_stack([frame.drop(columns="site"), cycle(frame.date.to_numpy())]),
         frame.site.to_numpy(),
     )
     learners = [
@@ -78,7 +78,7 @@ def peer(frame: pd.DataFrame, y: np.ndarray) -> tuple[float, float]:
 
 
 def beside_peer(frame: pd.DataFrame, y: np.ndarray) -> Figure:
-    stack = SpaceTimeStack(km=KM, base_repeats=1, meta_repeats=1)
+    stack = SpaceTimeStack(km=KM, scheme="site", base_repeats=1, meta_repeats=1)
     ours, (theirs, r2) = cpu_seconds(partial(stack.fit, frame, y), 1), peer(frame, y)
     score = stack.scores_.r2["stack"]
     note = f"R² {score:.3f}; scikit-learn: {theirs:.3g} s ({theirs / ours:.1f}x), R² {r2:.3f}"
@@ -101,14 +101,19 @@ def accuracy(panel: Panel, recipe: Recipe) -> Iterator[Figure]:
 
 def promise(panel: Panel, recipe: Recipe) -> Iterator[Figure]:
     """Fit to all but one fold and ask about that fold, in turn."""
-    frame, found, promised = as_frame(panel), np.empty((3, len(panel))), []
+    frame, found, promised = as_frame(panel), np.empty((4, len(panel))), []
     for train, test in SpaceTimeKFold(recipe.scheme.name, km=KM).split(frame):
         stack = SpaceTimeStack(km=KM, scheme=recipe.scheme.name).fit(frame.iloc[train], panel.y[train])
-        found[:, test] = stack.predict(frame.iloc[test]), *stack.predict_interval(frame.iloc[test])
+        new = frame.iloc[test]
+        found[:, test] = stack.predict(new), *stack.predict_interval(new), stack.applicable(new)
         promised.append(stack.scores_.loc["stack"])
-    mean = pd.DataFrame(promised).mean()
+    mean, hits = pd.DataFrame(promised).mean(), pd.Series(covered(panel.y, *found[1:3]))
     yield Figure("new rows", r2_score(panel.y, found[0]), "R²", f"{mean.r2:.3f} promised")
-    yield Figure("new rows", covered(panel.y, *found[1:]).mean(), "coverage", f"{mean.coverage:.3f} promised")
+    yield Figure("new rows", hits.mean(), "coverage", f"{mean.coverage:.3f} promised")
+    for fifth, coverage in hits.groupby(pd.qcut(found[0], 5), observed=True).mean().items():
+        yield Figure(f"predictions in {fifth}", coverage, "coverage")
+    yield Figure("predictions above 20", hits[found[0] > 20].mean(), "coverage")
+    yield Figure("new rows", 1 - found[3].mean(), "flagged")
 
 
 def nesting(panel: Panel, recipe: Recipe) -> Iterator[Figure]:
@@ -151,7 +156,10 @@ def measure() -> Iterator[Figure]:
         yield beside_peer(frame, y)
         for sites in (125, 1250):
             frame = synthetic_field(sites, 100)
-            stack, y = SpaceTimeStack(km=KM, base_repeats=1, meta_repeats=1), frame.pop("reading")
+            stack, y = (
+                SpaceTimeStack(km=KM, scheme="site", base_repeats=1, meta_repeats=1),
+                frame.pop("reading"),
+            )
             for verb, arguments in (("fit", (frame, y)), ("predict_interval", (frame,))):
                 start = time.process_time()
                 getattr(stack, verb)(*arguments)

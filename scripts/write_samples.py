@@ -15,7 +15,9 @@ import numpy as np
 import pandas as pd
 
 import trueband as tb
+from trueband.data.field import synthetic_field
 from trueband.methods.registry import registered_methods
+from trueband.stack import SpaceTimeStack
 
 SAVED_AT, STEPS, AHEAD = 260, 460, 2
 
@@ -129,6 +131,18 @@ def write_hub(folder):
     tb.calibrate_hub(forecasts, truth)[late].round({"value": 10}).to_csv(folder / "expected.csv", index=False)
 
 
+def write_stack(folder):
+    """Ten sites and ten days. The rows to predict hold every situation, and readings for the last day."""
+    frame = synthetic_field(12, 14).round({"x": 1, "y": 1, "model": 1, "wind": 1, "traffic": 1, "reading": 1})
+    frame = frame.drop(columns="noise").assign(date=frame["date"].astype(str))
+    train = frame.query("site < 'S10' and date <= '2024-01-10'")
+    stack = SpaceTimeStack(km=["x", "y"], region="region", folds=3, base_repeats=1, meta_repeats=2)
+    stack.fit(train.drop(columns="reading"), train["reading"]).save(folder / "model.npz")
+    rows = frame.query("date >= '2024-01-10'")
+    lower, upper = stack.predict_interval(rows, readings=rows.query("date == '2024-01-14'"))
+    rows.assign(lower=lower, upper=upper).round(6).to_csv(folder / "expected.csv", index=False)
+
+
 def write_results(folder):
     for task, config in CONFIGS.items():
         with TemporaryDirectory() as scratch:
@@ -148,6 +162,7 @@ if __name__ == "__main__":
         "daily": write_daily,
         "hub": write_hub,
         "results": write_results,
+        "stack": write_stack,
     }
     for kind in sys.argv[2:] or writers:
         (target := Path(sys.argv[1], kind)).mkdir(parents=True)

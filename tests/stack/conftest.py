@@ -21,5 +21,5 @@ def panel(field):
 @pytest.fixture
 def quick():
     """A stack that fits in a moment."""
-    small = {"learners": ["elastic_net"], "base_repeats": 1, "meta_repeats": 1, "folds": 3}
+    small = {"scheme": "site", "learners": ["elastic_net"], "base_repeats": 1, "meta_repeats": 1, "folds": 3}
     return lambda **settings: SpaceTimeStack(**{"km": ["x", "y"], **small, **settings})

@@ -18,7 +18,7 @@ from trueband import InputError
 from trueband.stack import SpaceTimeKFold, base, learners
 from trueband.stack.base import Columns
 from trueband.stack.folds import Scheme
-from trueband.stack.meta import meta_member
+from trueband.stack.meta import Member, mean_prediction, meta_member
 from trueband.stack.recipe import Recipe
 
 
@@ -111,8 +111,25 @@ def test_each_meta_feature_recovers_an_effect_that_the_base_layer_missed(panel, 
     assert on < 0.3 * off
 
 
+@pytest.mark.parametrize("settings", [{}, {"interactions": False}, {"fields": 0}])
+def test_weights_by_place_predict_what_the_fitted_table_does(panel, settings):
+    generator = np.random.default_rng(0)
+    shapes = [(2, 1), (1,), (2, 1), (2, 1)]
+    columns = Columns(*(generator.standard_normal((len(panel), *shape)) for shape in shapes))
+    member = Member(panel, columns, Recipe(Scheme("site"), learners.as_learners("mlp"), **settings), 0)
+    mean, table, family = member._table(panel, columns)
+    member.coefficients = generator.standard_normal(len(family))
+    expected = mean + table[:, :-1] @ member.coefficients
+    np.testing.assert_allclose(mean_prediction([member], panel, columns), expected)
+
+
 def test_a_users_regressor_gets_one_thread_and_a_seed(field, quick):
-    [model] = quick(learners=[ExtraTreesRegressor(2)]).fit(*field).fitted_.models[0].models.values()
+    [model] = (
+        quick(learners=[ExtraTreesRegressor(2)])
+        .fit(*field)
+        .situations_.stacks["site"][0]
+        .model.models.values()
+    )
     assert (model.n_jobs, type(model.random_state)) == (1, int)
 
 

@@ -30,12 +30,14 @@ def test_neighbours_are_those_that_a_full_search_finds(points, buffer_km, own_da
         assert found[target].tolist() == expected
 
 
-def test_weights_and_variances_solve_the_kriging_equations(points):
+def test_weights_and_variances_solve_the_kriging_equations_with_noise_that_grows_to_the_edge(points):
     neighbours = find_neighbours(points, points, {0: 8})
     weights, variance = neighbours.krige(exponential(100, 0.5, 0.2))
     covariance = 0.8 * np.exp(-cdist(points.km, points.km) / 50) + 0.2 * np.eye(200)
-    for target, rows in enumerate(neighbours.rows):
-        expected = np.linalg.solve(covariance[np.ix_(rows, rows)], covariance[rows, target])
+    for target, (*rows, _) in enumerate(neighbours.rows):
+        ratio = (neighbours.km[target, :-1] / neighbours.km[target, -1]) ** 4
+        fading = np.diag(0.2 * ratio / (1 - ratio))
+        expected = np.linalg.solve(covariance[np.ix_(rows, rows)] + fading, covariance[rows, target])
         np.testing.assert_allclose(weights.toarray()[target, rows], expected, atol=1e-4)
         assert variance[target] == pytest.approx(1 - expected @ covariance[rows, target], abs=1e-4)
 

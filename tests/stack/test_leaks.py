@@ -52,7 +52,7 @@ def test_a_folds_intervals_ignore_its_own_residuals(panel):
         np.random.default_rng(0).normal(size=(len(panel), 3)),
     )
     plain, wild = (
-        held_out_intervals(each, partition, scale_inputs, 0.1) for each in (panel, spoiled(panel, recipe))
+        held_out_intervals(each, recipe, scale_inputs, 0.1) for each in (panel, spoiled(panel, recipe))
     )
     np.testing.assert_array_equal((plain == wild).all(axis=0), partition.cell == 0)
 
@@ -95,7 +95,7 @@ def test_a_search_sees_training_rows_only_and_keeps_the_best_setting(field, quic
     )
     assert Counter.sizes.count(len(field[1])) == 1  # The final fit.
     assert len(Counter.sizes) == (3 + 1) * (2 * 3 + 1)
-    assert stack.fitted_.models[0].models["Counter"].best_params_ == {"level": 0.1}
+    assert stack.situations_.stacks["site"][0].model.models["Counter"].best_params_ == {"level": 0.1}
 
 
 @pytest.mark.parametrize(

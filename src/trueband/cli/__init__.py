@@ -11,6 +11,7 @@ from trueband import __version__
 from trueband.cli.calibrate import calibrate
 from trueband.cli.fetch import fetch
 from trueband.cli.init import init
+from trueband.cli.map import map
 from trueband.cli.plot import plot
 from trueband.cli.run import run
 from trueband.support.errors import InputError
@@ -24,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (init, run, plot, calibrate, fetch):
+for command in (init, run, plot, calibrate, map, fetch):
     app.command()(command)
 
 

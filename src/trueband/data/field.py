@@ -1,9 +1,14 @@
 """A seeded synthetic field of daily readings at monitors, like a pollutant's."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 
 from trueband.support.errors import InputError
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 SIDE_KM = 600.0
 MOST_ROWS = 10_000_000
@@ -52,3 +57,23 @@ def synthetic_field(sites: int = 60, days: int = 120, seed: int = 0) -> pd.DataF
     return pd.DataFrame(
         {name: np.broadcast_to(each, reported.shape)[reported] for name, each in columns.items()}
     )
+
+
+def synthetic_grid(cells: int = 30, days: int = 10) -> "xr.Dataset":
+    """Made-up covariates over the field's square, to try maps with. They are not the field's own weather.
+
+    Args:
+        cells: How many there are along each side.
+        days: How many dates there are, from the field's first.
+
+    Example:
+        >>> synthetic_grid(cells=4, days=2)["model"].shape
+        (2, 4, 4)
+    """
+    import xarray as xr
+
+    km, dates = (np.arange(cells) + 0.5) * SIDE_KM / cells, pd.date_range("2024-01-01", periods=days)
+    grid = xr.Dataset(coords={"date": dates, "y": km, "x": km})
+    wave = np.sin(grid.date.dt.dayofyear + grid.y / 200 + grid.x / 150)
+    traffic = 2 + np.cos(grid.y / 60) * np.cos(grid.x / 60)
+    return grid.assign(model=np.exp(2 + 0.3 * wave), wind=4 - wave, traffic=traffic, noise=0 * traffic)

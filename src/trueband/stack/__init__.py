@@ -2,5 +2,6 @@
 
 from trueband.stack.estimator import SpaceTimeStack
 from trueband.stack.folds import SpaceTimeKFold
+from trueband.stack.grid import sample_grid
 
-__all__ = ["SpaceTimeKFold", "SpaceTimeStack"]
+__all__ = ["SpaceTimeKFold", "SpaceTimeStack", "sample_grid"]

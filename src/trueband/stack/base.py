@@ -41,15 +41,15 @@ class BaseModel:
             each.name: each.fit(x, y, new_dates, seed, recipe.search, splits) for each in recipe.learners
         }
 
-    def columns(self, panel: Panel, rows: np.ndarray) -> Columns:
+    def columns(self, panel: Panel, rows: np.ndarray, readings: Panel | None = None) -> Columns:
         """Predict `rows`, and with this same model their lags: another might have seen the row's reading.
 
-        Where the panel has no row so many days before, the row's own prediction stands in.
+        Where the panel has no row so many steps before, the row's own prediction stands in.
         """
         pairs = np.column_stack([rows, panel.earlier(self.lags)[rows]])
         needed, at = np.unique(pairs, return_inverse=True)
         now, before = at[:, 0], at[:, 1:]
-        inputs = self.kriging.inputs(panel[needed])
+        inputs = self.kriging.inputs(panel[needed], readings)
         x = self._scaled(inputs.features)
         departures = np.column_stack([model.predict(x) for model in self.models.values()]).astype(float)
         for name, finite in zip(self.models, np.isfinite(departures).all(axis=0), strict=True):
@@ -87,10 +87,6 @@ def base_fold(panel: Panel, recipe: Recipe, repeat: int, cell: int) -> Columns:
     return BaseModel(panel[train], partition[train], recipe, repeat).columns(panel, test)
 
 
-def base_refit(panel: Panel, recipe: Recipe, repeat: int) -> BaseModel:
-    """One model of all rows for each repeat, so that new rows get the columns that the meta layer knows."""
-    return BaseModel(panel, recipe.partition(panel, repeat), recipe, repeat)
-
-
-def side_by_side(repeats: list[Columns]) -> Columns:
-    return Columns(*(np.stack(parts, axis=-1) for parts in zip(*repeats, strict=True)))
+def base_refit(panel: Panel, recipe: Recipe) -> BaseModel:
+    """One model of all rows stands for every repeat: with no folds, they would differ only by their seeds."""
+    return BaseModel(panel, recipe.partition(panel, 0), recipe, 0)

@@ -41,7 +41,7 @@ class Standard:
         return np.clip((columns - self.mean) / self.scale, -FURTHEST_SD, FURTHEST_SD)
 
 
-def season(day: np.ndarray) -> np.ndarray:
+def cycle(time: np.ndarray, period: float = 365.25) -> np.ndarray:
     """Two columns of variance 1. The date itself is no feature: trees would use it to memorise days."""
-    angle = 2 * np.pi / 365.25 * day
+    angle = 2 * np.pi / period * time
     return 2**0.5 * np.column_stack([np.sin(angle), np.cos(angle)])

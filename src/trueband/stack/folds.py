@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 from sklearn.model_selection import BaseCrossValidator
 
+from trueband.stack.knndm import map_distances, matched_folds
 from trueband.stack.panel import Encoding, Panel, SiteColumns
 from trueband.support.errors import InputError, unknown
 
@@ -50,6 +51,8 @@ class Scheme:
     buffer_km: float = 0.0
     buffer_days: int = 0
     block_km: float | None = None
+    # Quantiles of the distance from a map's cells to the nearest site, for folds of sites to match.
+    map_km: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or self.name not in SCHEMES:
@@ -71,16 +74,25 @@ class Scheme:
     def splits(self) -> int:
         return self.folds**2 if self.name == "strict" else self.folds
 
+    def matched_to(self, domain: Any, encoding: Encoding, panel: Panel) -> "Scheme":
+        if domain is None:
+            return self
+        if self.holds.places != 1:
+            raise InputError(f"`domain` shapes folds of sites, which the scheme {self.name!r} does not draw.")
+        return replace(self, map_km=map_distances(domain, encoding, panel))
+
     def partition(self, panel: Panel, seed: Sequence[int], repeat: int = 0) -> "Partition":
         generator = np.random.default_rng([*seed, repeat])
         zone = self._blocks(panel, generator) if self.name == "space" else panel.place
         where = when = np.zeros(len(panel), np.intp)
         if self.holds.places:
             where = self._deal(zone, "blocks of space" if self.name == "space" else "sites", generator)
+        if self.holds.places == 1 and self.map_km:
+            zone, where = matched_folds(panel, self.map_km, self.folds, generator)
         if self.holds.dates:
             when = self._cut(panel.day, (np.random.default_rng(seed).random() + repeat * GOLDEN_STEP) % 1)
         if self.name == "random":
-            when = self._deal((panel.day << 32) + panel.place, "rows", generator)
+            when = self._deal((panel.step << 32) + panel.place, "rows", generator)
         return Partition(self, zone, where, when)
 
     def _ranks(self, units: np.ndarray, kind: str) -> tuple[np.ndarray, int]:
@@ -173,6 +185,25 @@ class SpaceTimeKFold(BaseCrossValidator):
     `random` holds out rows, `site` whole sites, `space` squares of `block_km`, and `time` runs of dates.
     `strict` tests each group of sites in each run of dates and trains on rows in neither: `folds` squared
     splits. Training rows within `buffer_km` or `buffer_days` of those held out are left out too.
+
+    Args:
+        scheme, folds: What a fold holds out, and how many there are.
+        id, time: The columns of the site and the date.
+        km, lonlat: The two columns of coordinates, east and then north.
+        buffer_km, buffer_days, block_km: As above. By default a block is an eighth of the network's width.
+        domain: The map that will be predicted, as an xarray grid or a frame of coordinates. Sites are then
+            held out in clusters, so that they are as far from training sites as the map's cells are.
+        random_state: The seed of the folds.
+
+    Example:
+        >>> from trueband.data.field import synthetic_field
+        >>> frame = synthetic_field(sites=20, days=10)
+        >>> len(list(SpaceTimeKFold("strict", 3).split(frame)))
+        9
+
+    References:
+        Roberts and others (2017), Cross-validation strategies for data with temporal, spatial, hierarchical,
+        or phylogenetic structure. Linnenbrink and others (2024), kNNDM CV.
     """
 
     def __init__(
@@ -187,11 +218,13 @@ class SpaceTimeKFold(BaseCrossValidator):
         buffer_km: float = 0.0,
         buffer_days: int = 0,
         block_km: float | None = None,
+        domain: Any = None,
         random_state: int = 0,
     ) -> None:
         self.scheme, self.folds, self.random_state = scheme, folds, random_state
         self.id, self.time, self.km, self.lonlat = id, time, km, lonlat
         self.buffer_km, self.buffer_days, self.block_km = buffer_km, buffer_days, block_km
+        self.domain = domain
         self._settings()
 
     def split(
@@ -209,11 +242,12 @@ class SpaceTimeKFold(BaseCrossValidator):
         roles = SiteColumns(self.id, self.time, self.km, self.lonlat)
         require_count("random_state", self.random_state, 0)
         refuse_idle_settings([scheme])
-        if self.scheme == "space" or self.buffer_km:
+        if self.scheme == "space" or self.buffer_km or self.domain is not None:
             roles.require_coordinates()
         return scheme, roles
 
     def _partition(self, frame: pd.DataFrame) -> tuple[Panel, Partition]:
         scheme, roles = self._settings()
-        panel = Encoding(frame, roles, with_covariates=False).panel(frame)
-        return panel, scheme.partition(panel, [0], self.random_state)
+        encoding = Encoding(frame, roles, with_covariates=False)
+        panel = encoding.panel(frame)
+        return panel, scheme.matched_to(self.domain, encoding, panel).partition(panel, [0], self.random_state)

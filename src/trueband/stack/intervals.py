@@ -6,9 +6,13 @@ import numpy as np
 
 from trueband.metrics import conformal_rank
 from trueband.stack.base import Columns
-from trueband.stack.folds import Partition
 from trueband.stack.panel import Panel
+from trueband.stack.recipe import Recipe
 from trueband.support.errors import InputError
+
+# Shares of the rows, by prediction, at which one bin ends and the next starts. High days get the finest.
+BIN_EDGES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+LEAST_BIN_ROWS = 200
 
 
 def require_alpha(alpha: object) -> None:
@@ -25,10 +29,12 @@ class Calibration:
     """Split conformal prediction on signed residuals over a fitted scale (Lei and others 2018, section 5.2).
 
     The scale is the kriging error, adjusted by a log-linear fit of the residuals' sizes to the
-    `scale_inputs`.
+    `scale_inputs`. The scores' quantiles are taken in bins of the prediction (Boström and Johansson 2020), so
+    that high and low days are covered alike, and are joined by straight lines, so that a map has no steps.
+    Rows of one of the `groups`, such as a site, miss together, so they count as fewer rows.
     """
 
-    def __init__(self, scale_inputs: np.ndarray, residuals: np.ndarray) -> None:
+    def __init__(self, scale_inputs: np.ndarray, residuals: np.ndarray, groups: np.ndarray) -> None:
         self.reach, self.centre = np.quantile(scale_inputs, [0.001, 0.999], axis=0), scale_inputs.mean(axis=0)
         self.units = np.array([1, 1, np.ptp(self.reach[:, -1]) / 6 or np.inf])
         x, sizes = self._scaled(scale_inputs), np.abs(residuals)
@@ -37,18 +43,25 @@ class Calibration:
         penalty = (20 + 0.002 * len(x)) * np.eye(x.shape[1])
         self.slopes = np.linalg.solve(x.T @ x + penalty, x.T @ (excess - excess.mean()))
         self.slopes[0] += 1
-        self.scores = np.sort(residuals / self._scale(scale_inputs))
+        order = np.argsort(scale_inputs[:, -1], kind="stable")
+        self.scores, self.cuts = (
+            (residuals / self._scale(scale_inputs))[order],
+            _cuts(scale_inputs[order, -1]),
+        )
+        self.knots = np.array([np.median(each) for each in np.split(scale_inputs[order, -1], self.cuts)])
+        bins = zip(np.split(self.scores, self.cuts), np.split(groups[order], self.cuts), strict=True)
+        self.shortfalls = np.array([_shortfall(*each) for each in bins])
 
-    def interval(self, scale_inputs: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:
-        """Each tail misses alpha / 2. With too few rows for that, the two share alpha, or have no bound."""
-        scores, count = self.scores, len(self.scores)
-        if (rank := conformal_rank(count, 1 - alpha / 2)) <= count:
-            low, high = scores[count - rank], scores[rank - 1]
-        else:
-            high = np.abs(scores).max() if conformal_rank(count, 1 - alpha) <= count else np.inf
-            low = -high
-        scale = self._scale(scale_inputs)
-        return scale_inputs[:, -1] + low * scale, scale_inputs[:, -1] + high * scale
+    def margins(self, scale_inputs: np.ndarray, alpha: float) -> np.ndarray:
+        """What to add to each prediction for its lower bound, and for its upper bound."""
+        bins = zip(np.split(self.scores, self.cuts), self.shortfalls, strict=True)
+        tails = np.array([_tails(scores, alpha, shortfall) for scores, shortfall in bins])
+        if np.isfinite(tails).all():
+            ends = [np.interp(scale_inputs[:, -1], self.knots, each) for each in tails.T]
+        else:  # A bin is too small for this alpha, so the largest score stands in, if all rows suffice.
+            widest = np.abs(np.append(_tails(self.scores, alpha), self.scores)).max()
+            ends = [np.full(1, -widest), np.full(1, widest)]
+        return np.array(ends) * self._scale(scale_inputs)
 
     def _scaled(self, scale_inputs: np.ndarray) -> np.ndarray:
         return (np.clip(scale_inputs, *self.reach) - self.centre) / self.units
@@ -60,14 +73,54 @@ class Calibration:
         )
 
 
-def held_out_intervals(
-    panel: Panel, partition: Partition, scale_inputs: np.ndarray, alpha: float
-) -> np.ndarray:
-    """Lower and upper bounds for the training rows. Each fold's come from other folds' residuals only."""
-    bounds, residuals = np.empty((2, len(panel))), panel.y - scale_inputs[:, -1]
+def _cuts(predictions: np.ndarray) -> list[int]:
+    """Where bins start among sorted predictions. Ties stay together, and a small bin joins the next."""
+    cuts, rows = [0], len(predictions)
+    for share in BIN_EDGES:
+        cut = int(np.searchsorted(predictions, predictions[int(share * rows)]))
+        if cuts[-1] + LEAST_BIN_ROWS <= cut <= rows - LEAST_BIN_ROWS:
+            cuts.append(cut)
+    return cuts[1:]
+
+
+def _shortfall(scores: np.ndarray, groups: np.ndarray) -> float:
+    """How much more often than planned a tail misses in a new group: 1 / effective rows - 1 / rows.
+
+    Conformal ranks allow for the second term. Effective rows follow from the design effect (Kish 1965).
+    """
+    variances = []
+    for missed in (scores < np.quantile(scores, 0.05), scores > np.quantile(scores, 0.95)):
+        totals = np.bincount(groups, missed - missed.mean())
+        variances.append(np.sum(totals**2) / (missed.var() or 1.0) / len(scores) ** 2)
+    return max(float(np.mean(variances)) - 1 / len(scores), 0.0)
+
+
+def _tails(scores: np.ndarray, alpha: float, shortfall: float = 0.0) -> tuple[float, float]:
+    """Each tail misses alpha / 2. With too few rows for that, the two share alpha, or have no bound."""
+    count, miss = len(scores), alpha / 2
+    if conformal_rank(count, 1 - miss) <= count:
+        # Nearly `miss - shortfall`, but always above 0.
+        rank = min(conformal_rank(count, 1 - miss / (1 + shortfall / miss)), count)
+        ordered = np.sort(scores)
+        return ordered[count - rank], ordered[rank - 1]
+    high = np.abs(scores).max() if conformal_rank(count, 1 - alpha) <= count else np.inf
+    return -high, high
+
+
+def calibrate(
+    panel: Panel, recipe: Recipe, scale_inputs: np.ndarray, rows: np.ndarray | slice
+) -> Calibration:
+    """From these rows' residuals. Their groups are what the scheme holds out: places, or else days."""
+    groups = panel.place if recipe.scheme.holds.places else panel.day - panel.day.min()
+    return Calibration(scale_inputs[rows], panel.y[rows] - scale_inputs[rows, -1], groups[rows])
+
+
+def held_out_intervals(panel: Panel, recipe: Recipe, scale_inputs: np.ndarray, alpha: float) -> np.ndarray:
+    """Lower and upper bounds for the training rows. A fold's own readings have no say."""
+    bounds, partition = np.empty((2, len(panel))), recipe.partition(panel, 0)
     for cell in partition.cells:
         train, test = partition.split(panel, cell)
-        bounds[:, test] = Calibration(scale_inputs[train], residuals[train]).interval(
-            scale_inputs[test], alpha
-        )
+        calibration = calibrate(panel, recipe, scale_inputs, train)
+        unlimited = scale_inputs[test, -1] + calibration.margins(scale_inputs[test], alpha)
+        bounds[:, test] = np.clip(unlimited, *recipe.floor_and_ceiling(panel.y[train]))
     return bounds

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from trueband.stack.covariates import NormalScores, Standard, season
+from trueband.stack.covariates import NormalScores, Standard, cycle
 from trueband.stack.folds import Partition
 from trueband.stack.neighbours import Neighbours, SiteDays, find_neighbours
 from trueband.stack.panel import Panel
@@ -20,7 +20,8 @@ from trueband.stack.site_levels import SiteLevels
 from trueband.stack.variogram import fit_covariance
 
 # How many neighbours come from each day. Without quotas, the nearest site would fill every slot.
-QUOTAS = {0: 10, -1: 3, 1: 3, -2: 1, 2: 1}
+# The last of each only marks the edge.
+QUOTAS = {0: 12, -1: 4, 1: 4, -2: 2, 2: 2}
 # A covariate with less of its variance within sites than this is fixed: it describes the site.
 FIXED_SHARE = 0.05
 TREND_PENALTY = 1e-3
@@ -35,6 +36,20 @@ class Inputs(NamedTuple):
     log_spreads: np.ndarray  # Logs of the kriging error and of how much the neighbours disagree.
 
 
+class Sources(NamedTuple):
+    """The readings from which anomalies are kriged."""
+
+    km: np.ndarray
+    step: np.ndarray
+    place: np.ndarray
+    y: np.ndarray
+    anomalies: np.ndarray
+    varying: np.ndarray
+
+    def only(self, rows: np.ndarray) -> "Sources":
+        return Sources(*(each[rows] for each in self))
+
+
 class Kriging:
     """Models the target and its square root side by side, since effects may add or may multiply."""
 
@@ -42,27 +57,28 @@ class Kriging:
         """Learn from these rows, and return what each of them is shown."""
         self.holds = partition.scheme.holds
         self.buffer_km = partition.scheme.buffer_km if self.holds.places else 0.0
-        self.readings = SiteDays(panel.km, panel.day, panel.place)
+        self.hourly = not np.array_equal(panel.step, panel.day)
         self.places, first, self.site, self.counts = np.unique(
             panel.place, return_index=True, return_inverse=True, return_counts=True
         )
         self.extent = float(np.linalg.norm(np.ptp(panel.km[first], axis=0))) or 1.0
         self.centre, self.scale = panel.y.mean(), panel.y.std() or 1.0
-        self.y = (panel.y - self.centre) / self.scale
-        self.floor = np.quantile(self.y, 0.001)
-        forms = np.column_stack([self.y, np.sqrt(np.maximum(self.y - self.floor, 0))])
+        self.floor = np.quantile((panel.y - self.centre) / self.scale, 0.001)
+        forms = self._forms(panel.y)
 
         self.scores = NormalScores(panel.covariates)
         scores = self.scores(panel.covariates)
         self.standard = Standard(scores)
         scores = self.standard(scores)
         self.is_fixed = self._within(scores).var(axis=0) < FIXED_SHARE
-        fixed, self.varying = self._split(scores, panel)
+        fixed, varying = self._split(scores, panel)
 
-        points = self.readings._replace(zone=partition.zone)
+        points = SiteDays(panel.km, panel.step, partition.zone)
         neighbours = self._neighbours(points, points)
-        weights, variance = self._fit_anomalies(neighbours, forms)
-        detrended = forms - self.varying @ self.trend - weights @ self.anomalies
+        anomalies, weights, variance = self._fit_anomalies(neighbours, varying, forms)
+        self.sources = Sources(panel.km, panel.step, panel.place, forms[:, 0], anomalies, varying)
+        self.offsets = self._by_site(forms - varying @ self.trend - anomalies)
+        detrended = forms - varying @ self.trend - weights @ anomalies
         daily = self._within(detrended)[:, 0].var()
         sites = SiteDays(panel.km[first], np.zeros_like(first), partition.zone[first])
         means = self._by_site(detrended), daily / self.counts, self._by_site(fixed)
@@ -73,28 +89,60 @@ class Kriging:
         if not self.holds.places:
             level += self._fit_habits(detrended - level, partition.when)
         self.bias = 0.0
-        inputs = self._inputs(panel, fixed, self.varying, level, neighbours, weights, variance)
-        self.bias = np.mean(self.y - inputs.estimate)
+        inputs = self._inputs(panel, fixed, varying, level, self.sources, neighbours, weights, variance)
+        self.bias = np.mean(self.sources.y - inputs.estimate)
         return inputs._replace(estimate=inputs.estimate + self.bias)
 
-    def inputs(self, panel: Panel) -> Inputs:
+    def inputs(self, panel: Panel, readings: Panel | None = None) -> Inputs:
+        """`readings` serve as neighbours beside the training rows."""
+        fixed, varying, level = self._terms(panel)
+        sources = self.sources if readings is None else self._sources_with(readings)
+        first, last = panel.step.min() + min(QUOTAS), panel.step.max() + max(QUOTAS)
+        # One source stays in any case, since empty slots point to it with a weight of 0.
+        sources = sources.only(
+            np.union1d(np.flatnonzero((first <= sources.step) & (sources.step <= last)), 0)
+        )
+        neighbours = self._neighbours(SiteDays(panel.km, panel.step, panel.place), SiteDays(*sources[:3]))
+        return self._inputs(
+            panel, fixed, varying, level, sources, neighbours, *neighbours.krige(self.covariance)
+        )
+
+    def departures(self, inputs: Inputs) -> np.ndarray:
+        """What is left to learn. Each site's own offset is taken out, so memorising sites gains nothing."""
+        left = self.sources.y - inputs.estimate
+        believed = self.counts / (self.counts + self.readings_per_level)
+        return left - (believed * self._by_site(left))[self.site]
+
+    def _forms(self, y: np.ndarray) -> np.ndarray:
+        y = (y - self.centre) / self.scale
+        return np.column_stack([y, np.sqrt(np.maximum(y - self.floor, 0))])
+
+    def _split(self, scores: np.ndarray, panel: Panel) -> tuple[np.ndarray, np.ndarray]:
+        """The fixed covariates, and the varying ones with the season as the last two."""
+        hours = [cycle(panel.step, 24), cycle(panel.step, 12)] if self.hourly else []
+        return scores[:, self.is_fixed], np.column_stack(
+            [scores[:, ~self.is_fixed], *hours, cycle(panel.day)]
+        )
+
+    def _terms(self, panel: Panel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each row's fixed covariates, varying covariates and level."""
         fixed, varying = self._split(self.standard(self.scores(panel.covariates)), panel)
         places, first, site = np.unique(panel.place, return_index=True, return_inverse=True)
         level = self.levels.at(SiteDays(panel.km[first], np.zeros_like(first), places), self.sites)
         if not self.holds.places:
             level[np.isin(places, self.places)] += self.habits[np.isin(self.places, places)]
-        neighbours = self._neighbours(SiteDays(panel.km, panel.day, panel.place), self.readings)
-        level = level[site] + fixed @ self.levels.slope
-        return self._inputs(panel, fixed, varying, level, neighbours, *neighbours.krige(self.covariance))
+        return fixed, varying, level[site] + fixed @ self.levels.slope
 
-    def departures(self, inputs: Inputs) -> np.ndarray:
-        """What is left to learn. Each site's own offset is taken out, so memorising sites gains nothing."""
-        left = self.y - inputs.estimate
-        believed = self.counts / (self.counts + self.readings_per_level)
-        return left - (believed * self._by_site(left))[self.site]
-
-    def _split(self, scores: np.ndarray, panel: Panel) -> tuple[np.ndarray, np.ndarray]:
-        return scores[:, self.is_fixed], np.column_stack([scores[:, ~self.is_fixed], season(panel.day)])
+    def _sources_with(self, readings: Panel) -> Sources:
+        """A reading replaces any training row of its place and step. At a new site, its level is kriged."""
+        _, varying, level = self._terms(readings)
+        known = np.isin(readings.place, self.places)
+        level[known] = self.offsets[np.searchsorted(self.places, readings.place[known])]
+        forms = self._forms(readings.y)
+        anomalies = forms - varying @ self.trend - level
+        added = Sources(readings.km, readings.step, readings.place, forms[:, 0], anomalies, varying)
+        old, new = ((each.step << 32) + each.place for each in (self.sources, added))
+        return Sources(*map(np.concatenate, zip(self.sources.only(~np.isin(old, new)), added, strict=True)))
 
     def _neighbours(self, targets: SiteDays, sources: SiteDays) -> Neighbours:
         quotas = {} if self.holds.dates else QUOTAS
@@ -107,21 +155,27 @@ class Kriging:
     def _within(self, values: np.ndarray) -> np.ndarray:
         return values - self._by_site(values)[self.site]
 
-    def _fit_anomalies(self, neighbours: Neighbours, forms: np.ndarray) -> tuple[csr_array, np.ndarray]:
+    def _fit_anomalies(
+        self, neighbours: Neighbours, varying: np.ndarray, forms: np.ndarray
+    ) -> tuple[np.ndarray, csr_array, np.ndarray]:
         """Fit the trend by least squares, its residuals' variogram, and the trend again on kriging errors."""
-        x, y = self._within(self.varying), self._within(forms)
+        x, y = self._within(varying), self._within(forms)
         residuals = y[:, 1] - x @ _ridge(x, y[:, 1])
-        self.covariance = fit_covariance(neighbours, _tamed(residuals), self.extent)
+        # Only a site's own days can tell what lasts at one site from noise, so the variogram sees them.
+        pairs = neighbours
+        if self.holds.places and not self.holds.dates:
+            pairs = find_neighbours(neighbours.targets, neighbours.sources, QUOTAS, own_days=True)
+        self.covariance = fit_covariance(pairs, _tamed(residuals), self.extent)
         weights, variance = neighbours.krige(self.covariance)
         x, y = (self._within(each - weights @ each) / np.sqrt(variance)[:, None] for each in (x, y))
         self.trend = _ridge(x, _tamed(y))
-        residuals = forms - self.varying @ self.trend
-        self.anomalies = self._within(residuals)
+        residuals = forms - varying @ self.trend
+        anomalies = self._within(residuals)
         # Sites run on different days, so a site's plain mean holds the weather of its days too.
         for _ in range(SWEEPS):
-            self.anomalies = residuals - self._by_site(residuals - weights @ self.anomalies)[self.site]
-        self.anomaly_variance = self.anomalies[:, 0].var()
-        return weights, variance
+            anomalies = residuals - self._by_site(residuals - weights @ anomalies)[self.site]
+        self.anomaly_variance = anomalies[:, 0].var()
+        return anomalies, weights, variance
 
     def _fit_habits(self, errors: np.ndarray, group: np.ndarray) -> np.ndarray:
         """How far each known site runs from its kriged level. A training row's own fold has no say."""
@@ -138,11 +192,12 @@ class Kriging:
         fixed: np.ndarray,
         varying: np.ndarray,
         level: np.ndarray,
+        sources: Sources,
         neighbours: Neighbours,
         weights: csr_array,
         variance: np.ndarray,
     ) -> Inputs:
-        trend, anomaly = varying @ self.trend, weights @ self.anomalies
+        trend, anomaly = varying @ self.trend, weights @ sources.anomalies
         plain, root = (trend + level + anomaly).T
         squared = np.maximum(root, 0) ** 2 + self.floor
         estimate = (plain + squared) / 2 + self.bias
@@ -159,12 +214,15 @@ class Kriging:
         error = variance * self.anomaly_variance + self.levels.variance
         disagreement = error
         if not self.holds.dates:
-            *same_day, disagreement = self._same_day(neighbours, varying, estimate, anomaly[:, 0], error)
+            *same_day, disagreement = self._same_day(
+                sources, neighbours, varying, estimate, anomaly[:, 0], error
+            )
             features += [anomaly[:, 0], variance, *same_day, np.log(disagreement)]
         return Inputs(estimate, np.column_stack(features), np.log(np.column_stack([error, disagreement])) / 2)
 
     def _same_day(
         self,
+        sources: Sources,
         neighbours: Neighbours,
         varying: np.ndarray,
         estimate: np.ndarray,
@@ -173,15 +231,17 @@ class Kriging:
     ) -> list[np.ndarray]:
         """Plain and inverse-square-distance means, as departures; the nearest's distance; their variance."""
         km = neighbours.km[:, : QUOTAS[0]] / self.extent
-        present = np.isfinite(km)
-        theirs = np.column_stack([self.y, self.anomalies[:, 0], self.varying[:, :-2]])
+        present = km[:, :1] < km[:, -1:]
+        # As in kriging, a neighbour's say fades towards the edge.
+        fade = 1 - np.divide(km, km[:, -1:], out=np.ones_like(km), where=km < km[:, -1:]) ** 2
+        theirs = np.column_stack([sources.y, sources.anomalies[:, 0], sources.varying[:, :-2]])
         ours = np.column_stack([estimate, anomaly, varying[:, :-2]])
         features = []
-        for weights in (1 / (km + 1e-3) ** 2, present / 1.0):
+        for weights in (fade / (km + 1e-3) ** 2, fade):
             means = neighbours.matrix(weights / (weights.sum(axis=1, keepdims=True) + 1e-300))
-            features.append((means @ theirs - ours) * present[:, :1])
+            features.append((means @ theirs - ours) * present)
         scatter = np.maximum(means @ theirs[:, 1] ** 2 - (means @ theirs[:, 1]) ** 2, 0)
-        count = present.sum(axis=1)
+        count = np.isfinite(km).sum(axis=1)
         return [*features, np.sqrt(np.minimum(km[:, 0], 1)), (count * scatter + error) / np.maximum(count, 1)]
 
 

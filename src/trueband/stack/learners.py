@@ -11,6 +11,7 @@ from scipy.stats import loguniform, randint, uniform
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
+from trueband.stack.exported import exported
 from trueband.support.errors import InputError, unknown
 
 Splits = list[tuple[np.ndarray, np.ndarray]]
@@ -32,6 +33,7 @@ def _lightgbm(rows: int, new_dates: bool) -> tuple[Any, dict[str, Any]]:
         num_leaves=int(np.clip(rows**0.5 / 6, 4, 127)),
         # A day's weather gives the day away. Random thresholds keep trees from memorising it.
         extra_trees=new_dates,
+        max_depth=10,
         min_child_samples=40,
         colsample_bytree=0.4,
         max_bin=63,
@@ -130,11 +132,12 @@ class Learner:
             # scikit-learn's MLP swallows Ctrl-C and returns half trained, which must never be cached.
             warnings.filterwarnings("error", "Training interrupted by user")
             try:
-                return model.fit(x, y)
+                model.fit(x, y)
             except UserWarning as warning:
                 if isinstance(warning.__context__, KeyboardInterrupt):
                     raise KeyboardInterrupt from None
                 raise
+        return exported(model, self.model, x) if isinstance(self.model, str) else model
 
 
 def as_learners(given: Any, spaces: Mapping[str, Any] | None = None) -> tuple[Learner, ...]:
@@ -143,6 +146,8 @@ def as_learners(given: Any, spaces: Mapping[str, Any] | None = None) -> tuple[Le
         given = list(given.items())
     elif isinstance(given, str) or not isinstance(given, Sequence):
         given = [given]
+    if all(isinstance(each, Learner) for each in given):
+        return tuple(given)
     pairs = [
         each if isinstance(each, tuple) else (each if isinstance(each, str) else type(each).__name__, each)
         for each in given

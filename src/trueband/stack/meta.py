@@ -37,7 +37,7 @@ class Member:
         self.shares = kept / kept.sum(axis=1, keepdims=True)
         self.kept = generator.random(recipe.fields + len(self.regions)) >= recipe.dropout
         self.centre = columns.base.mean()
-        _, signals = self._signals(columns)
+        _, signals = _signals(columns, self.shares, self.centre)
         spread = np.sqrt(np.mean(signals**2, axis=0))
         self.units = np.maximum(spread, 1e-3 * spread[0] or 1.0)
         self.coefficients = np.empty(0)
@@ -66,25 +66,32 @@ class Member:
         self.coefficients = fit(np.arange(len(panel)))
         return mean
 
-    def predict(self, panel: Panel, columns: Columns) -> np.ndarray:
-        mean, table, _ = self._table(panel, columns)
-        return mean + table[:, :-1] @ self.coefficients
+    def weights(self, plane: np.ndarray, region: np.ndarray) -> np.ndarray:
+        """The fitted terms of `_table`, gathered into a weight for each signal and, last, an intercept."""
+        fields, regions = self._fields(plane), self._regions(region)
+        weighed = 1 + len(self.shares)
+        widths = [len(self.units), 1, fields.shape[1], regions.shape[1], weighed * fields.shape[1]]
+        plain, constant, by_field, by_region, field_products, region_products = np.split(
+            self.coefficients, np.cumsum(widths)
+        )
+        weights = np.tile(plain, (len(plane), 1))
+        if self.interactions:
+            weights[:, :weighed] += fields @ field_products.reshape(weighed, fields.shape[1]).T
+            weights[:, 0] += regions @ region_products
+        return np.column_stack([weights / self.units, constant + fields @ by_field + regions @ by_region])
 
-    def _signals(self, columns: Columns) -> tuple[np.ndarray, np.ndarray]:
-        """Repeats differ by chance alone, so those of one learner share one weight."""
-        learners = np.einsum("nlr,lr->nl", columns.base, self.shares)
-        mean = learners.mean(axis=1)
-        kriged = columns.kriged @ self.shares.mean(axis=0)
-        signals = [mean - self.centre, learners - mean[:, None], kriged - mean, columns.lagged.mean(axis=2)]
-        return mean, np.column_stack(signals)
+    def _fields(self, plane: np.ndarray) -> np.ndarray:
+        return self.fields(plane)[:, self.kept[: self.fields.count]]
+
+    def _regions(self, region: np.ndarray) -> np.ndarray:
+        return region[:, None] == self.regions[self.kept[self.fields.count :]]
 
     def _table(self, panel: Panel, columns: Columns) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The learners' mean; the terms, with what that mean misses as a last column; each term's family."""
-        mean, signals = self._signals(columns)
+        mean, signals = _signals(columns, self.shares, self.centre)
         signals /= self.units
         _, first, place = np.unique(panel.place, return_index=True, return_inverse=True)
-        fields = self.fields(panel.plane[first])[:, self.kept[: self.fields.count]][place]
-        regions = panel.region[:, None] == self.regions[self.kept[self.fields.count :]]
+        fields, regions = self._fields(panel.plane[first])[place], self._regions(panel.region)
         one = np.ones((len(panel), 1))
         blocks = [(SIGNAL, signals, one), *((INTERCEPT, each, one) for each in (one, fields, regions))]
         if self.interactions:
@@ -96,6 +103,25 @@ class Member:
             np.multiply(block, factor, out=table[:, end - width : end])
         table[:, -1] = panel.y - mean
         return mean, table, np.repeat([family for family, _, _ in blocks], widths)
+
+
+def _signals(columns: Columns, shares: np.ndarray, centre: float) -> tuple[np.ndarray, np.ndarray]:
+    """Repeats differ by chance alone, so those of one learner share one weight."""
+    learners = np.einsum("nlr,lr->nl", columns.base, shares)
+    mean = learners.mean(axis=1)
+    kriged = columns.kriged @ shares.mean(axis=0)
+    signals = [mean - centre, learners - mean[:, None], kriged - mean, columns.lagged.mean(axis=2)]
+    return mean, np.column_stack(signals)
+
+
+def mean_prediction(members: list[Member], panel: Panel, columns: Columns) -> np.ndarray:
+    """From columns of one repeat. Members are linear, so their weights are averaged once for each place."""
+    _, first, spot = np.unique((panel.place << 32) + panel.region, return_index=True, return_inverse=True)
+    weights = np.mean([each.weights(panel.plane[first], panel.region[first]) for each in members], axis=0)[
+        spot
+    ]
+    mean, signals = _signals(columns, np.ones((columns.base.shape[1], 1)), members[0].centre)
+    return mean + np.einsum("ns,ns->n", signals, weights[:, :-1]) + weights[:, -1]
 
 
 def _convex_weights(errors: np.ndarray, place: np.ndarray) -> np.ndarray:

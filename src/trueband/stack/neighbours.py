@@ -8,10 +8,13 @@ from scipy.sparse import csr_array
 
 from trueband.compiled import compiled, part, subroutine
 
+# Sets how fast the noise that fades a reading out grows towards the edge, as a share of the variance.
+FADING_NOISE = 0.2
+
 
 class SiteDays(NamedTuple):
     km: np.ndarray
-    day: np.ndarray
+    day: np.ndarray  # Or the hour, for hourly readings.
     zone: np.ndarray  # Rows of one zone are hidden from each other.
 
 
@@ -24,21 +27,24 @@ class Covariance(NamedTuple):
 
 
 class Neighbours(NamedTuple):
-    """`rows[target, slot]` is a source, or -1. The slots of each lag are together, nearest first."""
+    """`rows[target, slot]` is a source, or -1. The slots of each lag are together, nearest first.
+
+    The last slot of each lag marks the edge of the neighbourhood. A source's weight fades to nothing there,
+    so that a map has no seam where one neighbour replaces another (Gribov and Krivoruchko 2004).
+    """
 
     targets: SiteDays
     sources: SiteDays
     rows: np.ndarray
     km: np.ndarray
+    edges: np.ndarray  # For each slot, the last slot of its lag.
 
     def krige(self, covariance: Covariance, noise: np.ndarray | float = 0.0) -> tuple[csr_array, np.ndarray]:
         """The weights of the sources, and the variance that is left. `noise` adds to each one's nugget."""
         weights, variance = np.zeros(self.rows.shape), np.empty(len(self.rows))
         noise = np.full(len(self.sources.day), covariance.nugget) + noise
-        table, density = covariance.table, covariance.density
-        _solve(
-            self.targets.day, *self.sources[:2], self.rows, self.km, table, density, noise, weights, variance
-        )
+        slots, sources = (self.rows, self.km, self.edges), self.sources[:2]
+        _solve(self.targets.day, *sources, *slots, *covariance[:2], noise, weights, variance)
         return self.matrix(weights), variance + covariance.nugget
 
     def matrix(self, weights: np.ndarray) -> csr_array:
@@ -66,9 +72,8 @@ def find_neighbours(
     plan, hidden = np.array(list(quotas.items()), np.int64).reshape(-1, 2), float(buffer_km) ** 2 or -1.0
     ordered = sources.km[order], sources.zone[order], days, np.append(starts, len(order))
     _search(*targets, *ordered, plan, hidden, own_days, rows, squares)
-    return Neighbours(
-        targets, sources, np.append(order, -1).astype(np.int32)[rows], np.sqrt(squares, out=squares)
-    )
+    rows, edges = np.append(order, -1).astype(np.int32)[rows], np.repeat(plan[:, 1].cumsum() - 1, plan[:, 1])
+    return Neighbours(targets, sources, rows, np.sqrt(squares, out=squares), edges)
 
 
 @part
@@ -153,6 +158,7 @@ def _solve_systems(
     source_day: np.ndarray,
     rows: np.ndarray,
     km: np.ndarray,
+    edges: np.ndarray,
     table: np.ndarray,
     density: float,
     noise: np.ndarray,
@@ -164,10 +170,11 @@ def _solve_systems(
         size = 0
         for slot in range(rows.shape[1]):
             slots[size] = slot
-            size += rows[target, slot] >= 0
+            size += km[target, slot] < km[target, edges[slot]]
         for i in range(size):
             one = rows[target, slots[i]]
-            system[i, i] = table[0, 0] + noise[one]
+            fade = 1 - (km[target, slots[i]] / km[target, edges[slots[i]]]) ** 4
+            system[i, i] = table[0, 0] + noise[one] + FADING_NOISE * (1 / fade - 1)
             system[i, size] = _look_up(
                 table, density, abs(source_day[one] - day[target]), km[target, slots[i]]
             )

@@ -1,6 +1,7 @@
 """A user's frame of sites and dates, as arrays."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -23,6 +24,7 @@ class Panel:
     site: np.ndarray
     place: np.ndarray
     day: np.ndarray  # Since 1970.
+    step: np.ndarray  # The day again or, for hourly readings, the hour since 1970.
     km: np.ndarray  # Three axes, along which straight lines are distances.
     plane: np.ndarray  # Kilometres east and north on a flat map.
     region: np.ndarray  # -1 where there is none.
@@ -40,11 +42,11 @@ class Panel:
         return type(self)(*(np.concatenate([getattr(self, name), getattr(other, name)]) for name in names))
 
     def key(self, lag: int = 0) -> np.ndarray:
-        """One number for each site and day, which sorts by day."""
-        return ((self.day - lag) << 32) + self.site
+        """One number for each site and step, which sorts by step."""
+        return ((self.step - lag) << 32) + self.site
 
     def earlier(self, lags: Sequence[int]) -> np.ndarray:
-        """For each row and lag, the first row of that site so many days before, or else the row itself."""
+        """For each row and lag, the first row of that site so many steps before, or else the row itself."""
         keys, first = np.unique(self.key(), return_index=True)
         found = np.empty((len(self), len(lags)), np.intp)
         for column, lag in enumerate(lags):
@@ -79,6 +81,25 @@ class SiteColumns:
         if not self.coordinates:
             raise InputError("Distances need coordinates. Name their two columns as `km` or as `lonlat`.")
 
+    def read_coordinates(self, frame: pd.DataFrame) -> np.ndarray:
+        require_columns(frame, self.coordinates)
+        pairs = np.column_stack([_floats(frame[name]) for name in self.coordinates])
+        if self.lonlat is not None and (np.abs(pairs) > [360, 90]).any():
+            raise InputError(
+                f"{self.coordinates} are not degrees of longitude and latitude, in that order. "
+                "Swap them, or give projected coordinates as `km`."
+            )
+        return pairs
+
+    def in_space(self, coordinates: np.ndarray, meridian: float = 0.0) -> np.ndarray:
+        """Three axes in kilometres. The first runs east at the meridian."""
+        if self.lonlat is None:
+            return np.column_stack([coordinates, np.zeros(len(coordinates))])
+        east, north = np.radians(coordinates).T
+        east = east - meridian
+        ring = np.cos(north)
+        return EARTH_KM * np.column_stack([ring * np.sin(east), np.sin(north), ring * np.cos(east)])
+
     @property
     def columns(self) -> list[str]:
         named = [self.id, self.time, *self.coordinates, *filter(None, [self.region])]
@@ -88,8 +109,14 @@ class SiteColumns:
 class Encoding:
     """The codes that one frame's sites, places, regions and categories get, in whatever order rows come."""
 
-    def __init__(self, frame: pd.DataFrame, roles: SiteColumns, with_covariates: bool = True) -> None:
-        _require(frame, roles.columns)
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        roles: SiteColumns,
+        y: np.ndarray | None = None,
+        with_covariates: bool = True,
+    ) -> None:
+        require_columns(frame, roles.columns)
         self.roles = roles
         self.covariates = [name for name in frame if with_covariates and name not in roles.columns]
         self.categories = {name: _levels(frame[name]) for name in self.covariates if _is_label(frame[name])}
@@ -106,37 +133,60 @@ class Encoding:
         self.places = pd.Index(np.unique(self.homes @ [1, 1j]))
         east = np.radians(self.homes[:, 0])
         self.meridian = np.arctan2(np.sin(east).sum(), np.cos(east).sum())
+        read = slice(None) if y is None else ~np.isnan(y)
+        self.hourly = _is_hourly(site[read], frame[roles.time][read])
+
+    def including(self, frame: pd.DataFrame) -> Self:
+        """A copy that also knows this frame's places, so that they get the same codes in later frames."""
+        wider = copy(self)
+        wider.places = self._places_with(self._settled(frame, self._site_codes(frame)))
+        return wider
 
     def panel(self, frame: pd.DataFrame, y: np.ndarray | None = None) -> Panel:
         """Sites and places that are new get the codes after the known ones."""
         roles = self.roles
-        _require(frame, [*roles.columns, *self.covariates])
-        site = _codes(frame[roles.id], self.sites.append(_levels(frame[roles.id]).difference(self.sites)))
+        require_columns(frame, [*roles.columns, *self.covariates])
+        site = self._site_codes(frame)
         coordinates = self._settled(frame, site)
-        if roles.coordinates:
-            spots = pd.Index(coordinates @ [1, 1j])
-            place = self.places.append(pd.Index(np.setdiff1d(spots, self.places))).get_indexer(spots)
-        else:
-            place = site
-        region = _codes(frame[roles.region], self.regions) if roles.region else np.full(len(frame), -1)
-        columns = [np.empty((len(frame), 0)), *(self._numbers(frame[name]) for name in self.covariates)]
+        place = (
+            self._places_with(coordinates).get_indexer(coordinates @ [1, 1j]) if roles.coordinates else site
+        )
         return Panel(
             site,
             place,
-            _days(frame[roles.time]),
-            self._in_space(coordinates),
-            self._on_map(coordinates),
-            region,
-            np.column_stack(columns),
+            *days_and_steps(frame[roles.time], self.hourly),
+            self.in_space(coordinates),
+            self.on_map(coordinates),
+            self.region_codes(frame),
+            self.covariate_table(frame),
             np.full(len(frame), np.nan) if y is None else y,
         )
 
+    def region_codes(self, frame: pd.DataFrame) -> np.ndarray:
+        name = self.roles.region
+        return _codes(frame[name], self.regions) if name in frame else np.full(len(frame), -1)
+
+    def covariate_table(self, frame: pd.DataFrame) -> np.ndarray:
+        columns = (self._numbers(frame[name]) for name in self.covariates)
+        return np.column_stack([np.empty((len(frame), 0)), *columns])
+
+    @property
+    def covariate_names(self) -> list[str]:
+        """For each column of the covariate table, its covariate. One of text has a column for each value."""
+        return [name for name in self.covariates for _ in self.categories.get(name, [name])]
+
     def refuse_copies_of_y(self, panel: Panel) -> None:
         """Every column with no role is a covariate, so it is easy to leave the target among them."""
-        widths = [len(self.categories.get(name, [name])) for name in self.covariates]
-        for name, column in zip(np.repeat(self.covariates, widths), panel.covariates.T, strict=True):
+        for name, column in zip(self.covariate_names, panel.covariates.T, strict=True):
             if np.ptp(panel.y) and np.array_equal(column, panel.y):
                 raise InputError(f"The covariate {str(name)!r} is the target itself. Drop that column.")
+
+    def _site_codes(self, frame: pd.DataFrame) -> np.ndarray:
+        ids = frame[self.roles.id]
+        return _codes(ids, self.sites.append(_levels(ids).difference(self.sites)))
+
+    def _places_with(self, coordinates: np.ndarray) -> pd.Index:
+        return self.places.append(pd.Index(np.setdiff1d(coordinates @ [1, 1j], self.places)))
 
     def _numbers(self, column: pd.Series) -> np.ndarray:
         if column.name in self.categories:
@@ -148,15 +198,7 @@ class Encoding:
         for name in (self.roles.id, self.roles.time, *self.roles.coordinates):
             if (empty := frame[name].isna()).any():
                 raise InputError(f"{name!r} is empty in row {empty.idxmax()}. Fill it in, or drop that row.")
-        if not self.roles.coordinates:
-            return np.zeros((len(frame), 2))
-        pairs = np.column_stack([_floats(frame[name]) for name in self.roles.coordinates])
-        if self.roles.lonlat is not None and (np.abs(pairs) > [360, 90]).any():
-            raise InputError(
-                f"{self.roles.coordinates} are not degrees of longitude and latitude, in that order. "
-                "Swap them, or give projected coordinates as `km`."
-            )
-        return pairs
+        return self.roles.read_coordinates(frame) if self.roles.coordinates else np.zeros((len(frame), 2))
 
     def _settled(self, frame: pd.DataFrame, site: np.ndarray) -> np.ndarray:
         """Each row's coordinates, the same for all rows of a site."""
@@ -164,7 +206,7 @@ class Encoding:
         settled = pd.DataFrame(given).groupby(site).transform("median").to_numpy(copy=True)
         known = site < len(self.sites)
         settled[known] = self.homes[site[known]]
-        drift = np.linalg.norm(self._in_space(given) - self._in_space(settled), axis=1)
+        drift = np.linalg.norm(self.in_space(given) - self.in_space(settled), axis=1)
         if drift.max() > SITE_DRIFT_KM:
             name = str(frame[self.roles.id].iloc[drift.argmax()])
             raise InputError(
@@ -173,15 +215,10 @@ class Encoding:
             )
         return settled
 
-    def _in_space(self, coordinates: np.ndarray) -> np.ndarray:
-        if self.roles.lonlat is None:
-            return np.column_stack([coordinates, np.zeros(len(coordinates))])
-        east, north = np.radians(coordinates).T
-        east = east - self.meridian
-        ring = np.cos(north)
-        return EARTH_KM * np.column_stack([ring * np.sin(east), np.sin(north), ring * np.cos(east)])
+    def in_space(self, coordinates: np.ndarray) -> np.ndarray:
+        return self.roles.in_space(coordinates, self.meridian)
 
-    def _on_map(self, coordinates: np.ndarray) -> np.ndarray:
+    def on_map(self, coordinates: np.ndarray) -> np.ndarray:
         """The sinusoidal projection, which keeps areas, about the sites' own meridian."""
         if self.roles.lonlat is None:
             return coordinates
@@ -190,7 +227,7 @@ class Encoding:
         return EARTH_KM * np.column_stack([east * np.cos(north), north])
 
 
-def _require(frame: Any, columns: Sequence[str]) -> None:
+def require_columns(frame: Any, columns: Sequence[str]) -> None:
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"Give a pandas frame with the columns {columns}, not {type(frame).__name__}.")
     if frame.columns.has_duplicates:
@@ -230,17 +267,30 @@ def _codes(column: pd.Series, levels: pd.Index) -> np.ndarray:
     return np.append(levels.get_indexer(_names(values)), -1)[codes]
 
 
-def _days(column: pd.Series) -> np.ndarray:
-    """By the local calendar. Whole numbers count days as they are."""
+def _is_hourly(site: np.ndarray, times: pd.Series) -> bool:
+    """Whether most readings share their site and day with one of another hour. A few such are mistakes."""
+    if times.dtype.kind in "iuf" or times.empty:
+        return False
+    day, hour = days_and_steps(times, hourly=True)
+    site_hours = pd.DataFrame({"site": site, "day": day, "hour": hour}).drop_duplicates()
+    return bool(site_hours.duplicated(["site", "day"], keep=False).mean() > 0.5)
+
+
+def days_and_steps(column: pd.Series, hourly: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Days follow the local calendar, and hours UTC, where no hour comes twice. Whole numbers count days."""
     if column.dtype.kind in "iuf":
-        if (column % 1 != 0).any() or column.abs().max() >= 1e6:
+        if hourly or (column % 1 != 0).any() or column.abs().max() >= 1e6:
             raise InputError(f"{column.name!r} holds numbers that do not count days. Give dates instead.")
-        return column.to_numpy(np.int64)
+        return column.to_numpy(np.int64), column.to_numpy(np.int64)
     codes, values = pd.factorize(column)
-    dates = pd.DatetimeIndex(pd.to_datetime(np.asarray(values), format="ISO8601", errors="coerce"))
+    dates = pd.DatetimeIndex(
+        pd.to_datetime(np.asarray(values), format="ISO8601", errors="coerce", utc=hourly)
+    )
     if dates.hasnans:
         raise InputError(
             f"{column.name!r} holds {str(values[dates.isna()][0])!r}, which is no date such as 2024-01-31. "
             "Convert the column with pandas.to_datetime."
         )
-    return dates.tz_localize(None).to_numpy().astype("datetime64[D]").astype(np.int64)[codes]
+    moments = dates.tz_localize(None).to_numpy()
+    day, step = (moments.astype(unit).astype(np.int64) for unit in ("M8[D]", "M8[h]" if hourly else "M8[D]"))
+    return day[codes], step[codes]

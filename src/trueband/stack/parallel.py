@@ -27,7 +27,7 @@ _TITLES = {
     "base_fold": "Base learners",
     "meta_member": "Meta-learners",
     "nested_fold": "Nested fits",
-    "base_refit": "Final fits",
+    "base_refit": "Final fit",
 }
 
 
@@ -45,7 +45,7 @@ def round_runner(
         # Arrays that joblib maps from disk are read-only, for which numba would compile everything again.
         parallel = joblib.Parallel(n_jobs, return_as="generator", max_nbytes=None)
         values = parallel(map(joblib.delayed(make), jobs))
-        title = _TITLES[jobs[0].call.args[0].__name__]
+        title = f"{_TITLES[jobs[0].call.args[0].__name__]}, {recipe.scheme.name}"
         return track(values, title, len(jobs), console=Console(stderr=True)) if verbose else values
 
     return run

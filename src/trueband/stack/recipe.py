@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 
+import numpy as np
+
 from trueband.stack.folds import Partition, Scheme, require_count
 from trueband.stack.learners import Learner
 from trueband.stack.panel import Panel
@@ -12,6 +14,8 @@ from trueband.support.errors import InputError
 MOST_REPEATS = 1000
 MOST_FIELDS = 100
 LONGEST_LAG = 10_000
+# With fewer negative readings than this, the target is taken to be an amount, which has a floor.
+NEGATIVE_SHARE = 0.02
 # The settings that the estimator and a config pass on under the same name.
 SHARED_SETTINGS = (
     "meta_scheme",
@@ -23,6 +27,7 @@ SHARED_SETTINGS = (
     "interactions",
     "dropout",
     "nested",
+    "limits",
 )
 # Keeps the random draws of one purpose apart from those of another.
 BASE, SEARCH, META, PENALTY, MEMBER = range(5)
@@ -43,6 +48,7 @@ class Recipe:
     interactions: bool = True
     dropout: float = 0.2
     nested: bool = False
+    limits: Sequence[float | None] | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -57,6 +63,10 @@ class Recipe:
             require_count("lags", lag, 1, LONGEST_LAG)
         if not isinstance(self.dropout, Real) or not 0 <= self.dropout < 1:
             raise InputError(f"`dropout` must be a share from 0 and below 1, not {self.dropout!r}.")
+        if self.limits is not None and not _are_limits(self.limits):
+            raise InputError(
+                f"`limits` must be a floor and a higher ceiling, such as (0, None), not {self.limits!r}."
+            )
         names = [learner.name for learner in self.learners]
         if not names or len(set(names)) < len(names):
             raise InputError(f"`learners` must hold one or more, each with a name of its own, not {names}.")
@@ -73,6 +83,12 @@ class Recipe:
     def meta(self) -> Scheme:
         return replace(self.scheme, name=self.meta_scheme or self.scheme.name)
 
+    def floor_and_ceiling(self, y: np.ndarray) -> tuple[float, float]:
+        """`limits`, or else a floor at the least reading. A ceiling is never inferred: records get broken."""
+        if self.limits is not None:
+            return _with_infinities(self.limits)
+        return (float(y.min()) if np.mean(y < 0) < NEGATIVE_SHARE else -np.inf), np.inf
+
     def base_only(self) -> "Recipe":
         """Without the meta layer's settings, so that changing one of them keeps the base layer's cache."""
         return Recipe(self.scheme, self.learners, search=self.search, lags=self.lags, seed=self.seed)
@@ -80,3 +96,16 @@ class Recipe:
     def partition(self, panel: Panel, repeat: int) -> Partition:
         """The folds that all learners share in one base repeat."""
         return self.scheme.partition(panel, [self.seed, BASE], repeat)
+
+
+def _with_infinities(limits: Sequence[float | None]) -> tuple[float, float]:
+    floor, ceiling = limits
+    return -np.inf if floor is None else floor, np.inf if ceiling is None else ceiling
+
+
+def _are_limits(limits: Sequence[float | None]) -> bool:
+    try:
+        floor, ceiling = _with_infinities(limits)
+        return isinstance(floor, Real) and floor < ceiling
+    except (TypeError, ValueError):
+        return False

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from trueband.stack.base import BaseModel, Columns, base_fold, base_refit, side_by_side
+from trueband.stack.base import BaseModel, Columns, base_fold, base_refit
 from trueband.stack.intervals import scale_inputs
-from trueband.stack.meta import Member, meta_member
+from trueband.stack.meta import Member, mean_prediction, meta_member
 from trueband.stack.panel import Panel
 from trueband.stack.recipe import Recipe
 from trueband.support.cache import digest
@@ -37,23 +37,27 @@ class Validated(NamedTuple):
 @dataclass(frozen=True)
 class Fitted:
     panel: Panel
-    models: list[BaseModel]
+    model: BaseModel
     members: list[Member]
 
-    def predict(self, new: Panel) -> tuple[Columns, np.ndarray]:
-        """The base columns and each member's predictions. Lags are sought in `new`, then in training."""
+    def columns(self, new: Panel, rows: np.ndarray, readings: Panel | None = None) -> Columns:
+        """The base columns of `rows`, as one repeat. Lags are sought in `new`, then in training."""
         both = new + self.panel[np.isin(self.panel.site, new.site)]
-        columns = side_by_side([model.columns(both, np.arange(len(new))) for model in self.models])
-        return columns, np.column_stack([member.predict(new, columns) for member in self.members])
+        return Columns(*(each[..., None] for each in self.model.columns(both, rows, readings)))
+
+    def scale_inputs(self, new: Panel, rows: np.ndarray, readings: Panel | None) -> np.ndarray:
+        columns = self.columns(new, rows, readings)
+        return scale_inputs(columns, mean_prediction(self.members, new[rows], columns))
 
 
 def usable_rows(panel: Panel, name_of: Callable[[int], str]) -> np.ndarray:
-    """The rows with a reading, by day and site, so that no result depends on the order they came in."""
+    """The rows with a reading, by step and site, so that no result depends on the order they came in."""
     rows = np.flatnonzero(~np.isnan(panel.y))
     rows = rows[np.argsort(panel.key()[rows], kind="stable")]
     if len(twice := np.flatnonzero(np.diff(panel.key()[rows]) == 0)):
         one, other = (name_of(row) for row in rows[twice[0] : twice[0] + 2])
-        raise InputError(f"{one} and {other} have the same site and day. Keep one reading, or their mean.")
+        step = "day" if np.array_equal(panel.step, panel.day) else "hour"
+        raise InputError(f"{one} and {other} have the same site and {step}. Keep one reading, or their mean.")
     if not len(rows):
         raise InputError("Every reading is missing.")
     if panel.region.max() >= MOST_REGIONS:
@@ -84,18 +88,19 @@ def validate(panel: Panel, recipe: Recipe) -> Rounds[Validated]:
 
 def fit(panel: Panel, recipe: Recipe) -> Rounds[tuple[Validated, Fitted]]:
     validated = yield from validate(panel, recipe)
-    models = yield from _round(base_refit, (panel, recipe), np.ndindex(recipe.base_repeats), recipe)
+    [model] = yield from _round(base_refit, (panel, recipe), [()], recipe)
     members = [Member(panel, validated.columns, recipe, number) for number in range(recipe.meta_repeats)]
     for member, coefficients in zip(members, validated.coefficients, strict=True):
         member.coefficients = coefficients
-    return validated, Fitted(panel, models, members)
+    return validated, Fitted(panel, model, members)
 
 
 def nested_fold(panel: Panel, recipe: Recipe, repeat: int, cell: int) -> np.ndarray:
     """The members' predictions of one split's test rows, by a whole stack that never saw them."""
     train, test = recipe.partition(panel, repeat).split(panel, cell)
     _, fitted = complete(fit(panel[train], replace(recipe, nested=False)))
-    return fitted.predict(panel[test])[1]
+    columns = fitted.columns(panel[test], np.arange(len(test)))
+    return np.column_stack([mean_prediction([member], panel[test], columns) for member in fitted.members])
 
 
 def _round(

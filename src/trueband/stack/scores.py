@@ -35,17 +35,24 @@ def repeat_scores(panel: Panel, recipe: Recipe, validated: Validated) -> list[Ro
     ]
 
 
+def stack_scores(panel: Panel, recipe: Recipe, validated: Validated, alpha: float) -> Row:
+    return {"model": "stack", **_scores(panel, recipe, validated.scale_inputs, alpha)}
+
+
 def model_scores(panel: Panel, recipe: Recipe, validated: Validated, alpha: float) -> list[Row]:
     """A row for the stack, each learner and kriging alone. All are means over the same repeats."""
-    columns, partition, rows = validated.columns, recipe.partition(panel, 0), []
+    columns, rows = validated.columns, [stack_scores(panel, recipe, validated, alpha)]
     learners = {each.name: columns.base[:, at] for at, each in enumerate(recipe.learners)}
-    for model, predictions in ({"stack": validated.members} | learners | {"kriging": columns.kriged}).items():
-        prediction = predictions.mean(axis=1)
-        lower, upper = held_out_intervals(panel, partition, scale_inputs(columns, prediction), alpha)
-        bands = {
-            "coverage": float(covered(panel.y, lower, upper).mean()),
-            "mean_width": float(widths(lower, upper).mean()),
-            "interval_score": float(interval_score(panel.y, lower, upper, alpha).mean()),
-        }
-        rows.append({"model": model, **point_scores(panel.y, prediction), **bands})
+    for model, predictions in (learners | {"kriging": columns.kriged}).items():
+        inputs = scale_inputs(columns, predictions.mean(axis=1))
+        rows.append({"model": model, **_scores(panel, recipe, inputs, alpha)})
     return rows
+
+
+def _scores(panel: Panel, recipe: Recipe, inputs: np.ndarray, alpha: float) -> Row:
+    lower, upper = held_out_intervals(panel, recipe, inputs, alpha)
+    return point_scores(panel.y, inputs[:, -1]) | {
+        "coverage": float(covered(panel.y, lower, upper).mean()),
+        "mean_width": float(widths(lower, upper).mean()),
+        "interval_score": float(interval_score(panel.y, lower, upper, alpha).mean()),
+    }

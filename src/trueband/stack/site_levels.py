@@ -7,7 +7,7 @@ import numpy as np
 from trueband.stack.neighbours import SiteDays, find_neighbours
 from trueband.stack.variogram import exponential
 
-NEIGHBOURS = {0: 16}
+NEIGHBOURS = {0: 19}
 # Ranges as shares of the network's extent, with the share of variance that is a site's own.
 VARIOGRAMS = (*product((0.03, 0.15, 0.75), (0.1, 0.35, 0.7)), (1.0, 1.0))
 # In sites: it takes about so many before the slope of a covariate is half believed.

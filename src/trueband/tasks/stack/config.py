@@ -98,6 +98,7 @@ class Config(Section):
     interactions: bool = Recipe.interactions
     dropout: float = Recipe.dropout
     nested: bool = Recipe.nested
+    limits: list[float | None] | None = None
     alpha: float = Field(0.1, gt=0, lt=1)
     seed: int = Field(0, ge=0)
 

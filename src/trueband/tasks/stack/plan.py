@@ -38,7 +38,7 @@ def _plan_scheme(panel: Panel, recipe: Recipe, alpha: float) -> Plan:
         scores = dict.fromkeys([*COLUMNS[2:], "interval_score"])
         return {"summary": [_row(scheme, alpha, {"model": "stack", **scores}, str(error))]}
     scale_inputs = validated.scale_inputs
-    lower, upper = held_out_intervals(panel, recipe.partition(panel, 0), scale_inputs, alpha)
+    lower, upper = held_out_intervals(panel, recipe, scale_inputs, alpha)
     case = {
         "scheme": scheme,
         "repeats": repeat_scores(panel, recipe, validated),

@@ -25,7 +25,16 @@ class Loaded(NamedTuple):
     about: dict[str, Any]  # What the result file says of the data.
 
 
-def load_panel(source: MonitorsEntry, experiment: Experiment) -> Loaded:
+class Monitors(NamedTuple):
+    frame: pd.DataFrame
+    roles: SiteColumns
+    target: str  # The column of readings.
+    name: str
+    origin: Origin
+    removed: dict[str, int]
+
+
+def read_monitors(source: MonitorsEntry, experiment: Experiment) -> Monitors:
     name, origin = experiment.name, Origin()
     removed: dict[str, int] = {}
     if source.synthetic:
@@ -43,9 +52,14 @@ def load_panel(source: MonitorsEntry, experiment: Experiment) -> Loaded:
         name, origin = experiment.data_files(str(source.path))[0].name.partition(".")[0] or name, table.origin
     if not source.path:
         frame = _without(frame, source.drop, [y, *roles.columns])
+    return Monitors(frame, roles, y, name, origin, removed)
+
+
+def load_panel(source: MonitorsEntry, experiment: Experiment) -> Loaded:
+    frame, roles, y, name, origin, removed = read_monitors(source, experiment)
     readings = frame.pop(y).to_numpy(float)
     try:
-        encoding = Encoding(frame, roles)
+        encoding = Encoding(frame, roles, readings)
         panel = encoding.panel(frame, readings)
         panel = panel[usable_rows(panel, origin.at)]
         encoding.refuse_copies_of_y(panel)

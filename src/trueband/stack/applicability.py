@@ -1,0 +1,76 @@
+"""The area of applicability (Meyer and Pebesma 2021): rows no stranger than those that the folds held out."""
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+
+from trueband.stack.folds import Partition
+from trueband.stack.knndm import held_out_km
+from trueband.stack.panel import SITE_DRIFT_KM, Panel
+
+# Training rows stand for all the others, so that a map's millions of rows can be measured.
+REFERENCE_ROWS = 256
+HELD_OUT_ROWS = 5000
+# The paper's threshold, the upper whisker, is raised where more than this share of held-out rows is above it.
+MOST_FLAGGED = 0.02
+# A covariate may always pass its range by so many standard deviations.
+LEAST_MARGIN = 0.5
+BLOCK_ROWS = 1024
+
+
+class Applicability:
+    """Three measures of how strange a row is, each over a threshold learnt from the folds.
+
+    They are the paper's dissimilarity index, how far each covariate is beyond its range, and the distance to
+    the nearest site. Covariates are not weighted by importance: a wrong unit is a fault in any of them.
+    """
+
+    def __init__(self, panel: Panel, partition: Partition) -> None:
+        fold = partition.where if partition.scheme.holds.places else panel.place
+        first = np.unique(panel.place, return_index=True)[1]
+        self.sites = panel.km[first]
+        km = held_out_km(self.sites, fold[first])
+        self.furthest_km = float(km[np.isfinite(km)].max(initial=SITE_DRIFT_KM))
+
+        present = np.ma.masked_invalid(panel.covariates)
+        self.mean, spread = present.mean(axis=0).filled(0), present.std(axis=0).filled(0)
+        # A constant is no input of the model, so its value changes nothing.
+        self.scale = np.where(spread > 1e-12 * np.abs(self.mean), spread, np.inf)
+        self.complete = ~np.isnan(panel.covariates).any(axis=0) & np.isfinite(self.scale)
+        scores = self._scores(panel.covariates)
+        self.low, self.high = scores.min(axis=0), scores.max(axis=0)
+        self.margin = np.full(len(self.mean), LEAST_MARGIN)
+        for group in np.unique(partition.group):
+            others = scores[partition.group != group]
+            beyond = np.maximum(others.min(axis=0) - self.low, self.high - others.max(axis=0))
+            self.margin = np.maximum(self.margin, beyond)
+
+        rows = np.random.default_rng(0).permutation(len(panel))[:HELD_OUT_ROWS]
+        self.reference = scores[rows[:REFERENCE_ROWS]]
+        apart = cdist(scores[rows], self.reference)
+        apart[fold[rows, None] == fold[rows[:REFERENCE_ROWS]]] = np.finfo(np.float32).max
+        lower, upper, rare = np.quantile(apart.min(axis=1), [0.25, 0.75, 1 - MOST_FLAGGED])
+        self.threshold = float(max(upper + 1.5 * (upper - lower), rare, LEAST_MARGIN))
+
+    def strangeness(self, panel: Panel) -> np.ndarray:
+        """Above 1 is outside. The columns are each covariate, all of them together, and the place."""
+        scores = self._scores(panel.covariates)
+        alone = np.maximum(self.low - scores, scores - self.high) / self.margin
+        # The model has not learnt what a gap means in a covariate that had none.
+        alone[np.isnan(panel.covariates) & self.complete] = 2.0
+        _, first, place = np.unique(panel.place, return_index=True, return_inverse=True)
+        km = KDTree(self.sites).query(panel.km[first])[0][place]
+        return np.column_stack([alone, self._dissimilarity(scores) / self.threshold, km / self.furthest_km])
+
+    def _scores(self, covariates: np.ndarray) -> np.ndarray:
+        return np.nan_to_num((covariates - self.mean) / self.scale)
+
+    def _dissimilarity(self, scores: np.ndarray) -> np.ndarray:
+        """The distance to the nearest reference row, by |a - b|² = |a|² - 2ab + |b|²."""
+        squares, lengths = np.sum(scores**2, axis=1), np.sum(self.reference**2, axis=1)[:, None]
+        for start in range(0, len(scores) if scores.size else 0, BLOCK_ROWS):
+            block = slice(start, start + BLOCK_ROWS)
+            products = -2 * self.reference @ scores[block].T
+            products += lengths
+            squares[block] += products.min(axis=0)
+        return np.sqrt(np.maximum(squares, 0))

@@ -1,0 +1,175 @@
+"""An xarray grid of covariates: its cells, its dates, and its values at the monitors."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from trueband.stack.panel import SiteColumns, days_and_steps, require_columns
+from trueband.support.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+# The values of one variable that are read at a time.
+SLAB_VALUES = 8_000_000
+MASK = "mask"
+# What a grid may call its coordinates, if not as the frame does.
+DEGREE_NAMES = (("lon", "longitude"), ("lat", "latitude"))
+
+
+class Grid:
+    """Cells are numbered in the order of `dims`. Their coordinates may have one dimension each, or two."""
+
+    def __init__(self, dataset: "xr.Dataset", roles: SiteColumns) -> None:
+        if not hasattr(dataset, "data_vars"):
+            raise InputError(f"The grid must be an xarray Dataset, not {type(dataset).__name__}.")
+        self.dataset = dataset
+        others = DEGREE_NAMES if roles.lonlat else ((), ())
+        self.east, self.north = (
+            self.variable(name, *more) for name, more in zip(roles.coordinates, others, strict=True)
+        )
+        self.dims = tuple(dict.fromkeys([*self.north.dims, *self.east.dims]))
+        self.sizes = {dim: dataset.sizes[dim] for dim in self.dims}
+        pair = (each.variable.set_dims(self.sizes).values.ravel() for each in (self.east, self.north))
+        self.coordinates = roles.read_coordinates(
+            pd.DataFrame(dict(zip(roles.coordinates, pair, strict=True)))
+        )
+        dated = [dim for dim in dataset.dims if dataset[dim].dtype.kind == "M"]
+        self.time = roles.time if roles.time in dataset.dims else next(iter(dated), None)
+
+    def variable(self, *names: str) -> "xr.DataArray":
+        for name in names:
+            if name in self.dataset.variables:
+                return self.dataset[name]
+        raise unknown("variable of the grid", names[0], map(str, self.dataset.variables))
+
+    @property
+    def times(self) -> pd.Series:
+        if self.time is None:
+            raise InputError(
+                "The grid has no dimension of dates. Add one with `grid.expand_dims(time=dates)`."
+            )
+        times = self.dataset[self.time].to_series().reset_index(drop=True)
+        if times.empty or not (times.is_monotonic_increasing and times.is_unique):
+            raise InputError(f"The grid's {self.time!r} must hold dates that rise, each of them once.")
+        return times
+
+    @property
+    def hourly(self) -> bool:
+        return not pd.Index(days_and_steps(self.times, False)[0]).is_unique
+
+    @property
+    def covariates(self) -> list[str]:
+        """The variables that lie on the cells, or on the dates. That leaves out bounds and projections."""
+        allowed, reserved = {*self.dims, self.time}, (MASK, self.east.name, self.north.name)
+        variables = self.dataset.data_vars.items()
+        return [
+            str(name)
+            for name, each in variables
+            if each.dims and {*each.dims} <= allowed and name not in reserved
+        ]
+
+    def slabs(self) -> Iterator[slice]:
+        """Runs of dates that are small enough to read at once."""
+        count, length = len(self.times), max(SLAB_VALUES // len(self.coordinates), 1)
+        return (slice(start, min(start + length, count)) for start in range(0, count, length))
+
+    def values(self, name: str, dates: slice) -> np.ndarray:
+        """Dates by cells. A variable with no dates has one row."""
+        variable = self.variable(name).variable
+        if extra := set(variable.dims) - {*self.dims, self.time}:
+            raise InputError(
+                f"The grid's {name!r} has the further dimension {extra.pop()!r}. Select one value of it."
+            )
+        variable = variable.isel({self.time: dates}, missing_dims="ignore")
+        sizes = {self.time: variable.sizes.get(self.time, 1), **self.sizes}
+        return variable.set_dims(sizes).values.reshape(-1, len(self.coordinates))
+
+    def mapped(self, covariates: Sequence[str]) -> np.ndarray:
+        """The cells to predict: where `mask` is true or, with no mask, where some covariate has a value."""
+        located = np.isfinite(self.coordinates).all(axis=1)
+        wanted = np.full(len(located), MASK not in self.dataset and not covariates)
+        if MASK in self.dataset:
+            wanted = np.nan_to_num(self.values(MASK, slice(None))).any(axis=0)
+        else:
+            for name in covariates:
+                for dates in self.slabs():
+                    if not wanted.all():
+                        wanted |= pd.notna(self.values(name, dates)).any(axis=0)
+        if not (located & wanted).any():
+            raise InputError("Every cell of the grid is masked or empty.")
+        return np.flatnonzero(located & wanted)
+
+
+def sample_grid(
+    grid: Any,
+    frame: pd.DataFrame,
+    *,
+    time: str = "date",
+    km: Sequence[str] | None = None,
+    lonlat: Sequence[str] | None = None,
+) -> pd.DataFrame:
+    """The frame with a column for each of the grid's variables, from each row's nearest cell on its date.
+
+    A row outside the grid, or on a date that the grid lacks, gets NaN.
+
+    Args:
+        grid: An xarray Dataset. A variable may lie on the cells, on the dates, or on both.
+        frame: The monitors' rows. Where it already has a column of a variable's name, that column stays.
+        time: The frame's column of dates.
+        km, lonlat: The two coordinates, east and then north, as both the frame and the grid call them.
+
+    Example:
+        >>> import pandas as pd, xarray as xr
+        >>> grid = xr.Dataset({"height": (("y", "x"), [[1, 2], [3, 4]])}, {"x": [0, 10], "y": [0, 10]})
+        >>> monitors = pd.DataFrame({"date": ["2024-01-01"], "x": [9], "y": [2]})
+        >>> sample_grid(grid, monitors, km=["x", "y"])["height"].tolist()
+        [2]
+    """
+    roles = SiteColumns("", time, km, lonlat)
+    roles.require_coordinates()
+    require_columns(frame, [time])
+    cells = Grid(grid, roles)
+    cell, columns = _nearest_cells(cells, roles, frame), {}
+    for name in (name for name in cells.covariates if name not in frame):
+        dated = cells.time in cells.variable(name).dims
+        date = _date_numbers(cells, frame[time]) if dated else np.zeros(len(frame), int)
+        parts = []
+        for dates in cells.slabs() if dated else [slice(0, 1)]:
+            if len(rows := np.flatnonzero((cell >= 0) & (dates.start <= date) & (date < dates.stop))):
+                parts.append(pd.Series(cells.values(name, dates)[date[rows] - dates.start, cell[rows]], rows))
+        if not parts:
+            raise InputError(
+                "No reading is inside the grid on one of its dates. Check their coordinates' units."
+            )
+        columns[name] = pd.concat(parts).reindex(range(len(frame))).to_numpy()
+    return frame.assign(**columns)
+
+
+def _nearest_cells(grid: Grid, roles: SiteColumns, frame: pd.DataFrame) -> np.ndarray:
+    """-1 for a row that is further from that cell than the cells around it are."""
+    located = np.flatnonzero(np.isfinite(grid.coordinates).all(axis=1))
+    tree = KDTree(roles.in_space(grid.coordinates[located]))
+    coordinates = roles.read_coordinates(frame)
+    if np.isnan(coordinates).any():
+        raise InputError(
+            f"Some rows have no {' or '.join(roles.coordinates)}. Fill them in, or drop those rows."
+        )
+    spots, spot = np.unique(coordinates, axis=0, return_inverse=True)
+    km, nearest = tree.query(roles.in_space(spots))
+    spacing = tree.query(tree.data[nearest], [4])[0][:, 0]
+    return np.where(km <= spacing, located[nearest], -1)[spot.ravel()]
+
+
+def _date_numbers(grid: Grid, times: pd.Series) -> np.ndarray:
+    """Each time's position among the grid's, or -1. A daily grid serves every hour of its day."""
+    hourly = grid.hourly
+    theirs, ours = (days_and_steps(each, hourly)[1] for each in (grid.times, times))
+    if not pd.Index(theirs).is_unique or (hourly and len(ours) > 1 and not np.ptp(ours % 24)):
+        raise InputError(
+            "The grid has finer times than the readings. Average it first, with `grid.resample`."
+        )
+    return pd.Index(theirs).get_indexer(ours)

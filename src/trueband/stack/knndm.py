@@ -1,0 +1,61 @@
+"""Folds whose held-out sites are as far from training sites as a map's cells are.
+
+This is k-fold nearest neighbour distance matching (Linnenbrink and others 2024), with clusters dealt to folds
+at random, so that repeats differ.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial import KDTree
+from scipy.stats import wasserstein_distance
+
+from trueband.stack.grid import Grid
+from trueband.stack.panel import Encoding, Panel
+
+QUANTILES = (np.arange(100) + 0.5) / 100
+CLUSTERINGS = 30
+LARGEST_FOLD_SHARE = 0.5
+
+
+def map_distances(domain: Any, encoding: Encoding, panel: Panel) -> tuple[float, ...]:
+    """Quantiles of the distance to the nearest site, over a frame's rows or a grid's cells."""
+    if isinstance(domain, pd.DataFrame):
+        coordinates = encoding.roles.read_coordinates(domain)
+    else:
+        grid = Grid(domain, encoding.roles)
+        coordinates = grid.coordinates[grid.mapped(encoding.covariates)]
+    sites = panel.km[np.unique(panel.place, return_index=True)[1]]
+    return tuple(np.quantile(KDTree(sites).query(encoding.in_space(coordinates))[0], QUANTILES).tolist())
+
+
+def held_out_km(sites: np.ndarray, fold: np.ndarray) -> np.ndarray:
+    """Each site's distance to the nearest site of another fold."""
+    km = np.empty(len(sites))
+    for each in np.unique(fold):
+        km[fold == each] = KDTree(sites[fold != each]).query(sites[fold == each])[0]
+    return km
+
+
+def matched_folds(
+    panel: Panel, map_km: Sequence[float], folds: int, generator: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's cluster and fold. The candidates run from a cluster for each site to one for each fold."""
+    _, first, place = np.unique(panel.place, return_index=True, return_inverse=True)
+    sites = panel.km[first]
+    candidates: list[tuple[np.ndarray, np.ndarray]] = []
+    tree = linkage(sites, "ward")
+    for count in np.unique(np.geomspace(folds, len(sites), CLUSTERINGS).round().astype(int))[::-1]:
+        cluster = fcluster(tree, count, "maxclust") - 1 if candidates else np.arange(len(sites))
+        fold = generator.permutation(cluster.max() + 1)[cluster] % folds
+        if not candidates or (
+            fold.max() == folds - 1 and np.bincount(fold).max() <= LARGEST_FOLD_SHARE * len(fold)
+        ):
+            candidates.append((cluster, fold))
+    cluster, fold = min(
+        candidates, key=lambda each: wasserstein_distance(held_out_km(sites, each[1]), map_km)
+    )
+    return cluster[place].astype(np.intp), fold[place]

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from matplotlib.image import imread
 from scipy.spatial.distance import cdist
 
 from trueband import InputError
@@ -121,7 +122,8 @@ def test_the_command_writes_the_estimators_maps_and_a_picture(cli, files, monkey
     done = cli("map", "map.yaml", "--grid", "grid.nc", "--out", "out/map.nc")
     assert done.code == 0, done.err
     assert "stack, new site and date" in done.out and "Maps" in done.err
-    assert Path("out/map.png").read_bytes().startswith(b"\x89PNG")
+    coloured = np.ptp(imread("out/map.png")[..., :3], axis=2) > 0.1
+    assert coloured.mean() > 0.3
     covariates, written = xr.load_dataset("grid.nc"), xr.load_dataset("out/map.nc")
     frame = sample_grid(covariates, pd.read_csv("monitors.csv"), km=KM)
     y = frame.pop("reading")

@@ -15,6 +15,8 @@ HELD_OUT_ROWS = 5000
 MOST_FLAGGED = 0.02
 # A covariate may always pass its range by so many standard deviations.
 LEAST_MARGIN = 0.5
+# In standard deviations. Any less, and small gaps between the sites' values would cut stripes into a map.
+LEAST_THRESHOLD = 1.0
 BLOCK_ROWS = 1024
 
 
@@ -50,7 +52,7 @@ class Applicability:
         apart = cdist(scores[rows], self.reference)
         apart[fold[rows, None] == fold[rows[:REFERENCE_ROWS]]] = np.finfo(np.float32).max
         lower, upper, rare = np.quantile(apart.min(axis=1), [0.25, 0.75, 1 - MOST_FLAGGED])
-        self.threshold = float(max(upper + 1.5 * (upper - lower), rare, LEAST_MARGIN))
+        self.threshold = float(max(upper + 1.5 * (upper - lower), rare, LEAST_THRESHOLD))
 
     def strangeness(self, panel: Panel) -> np.ndarray:
         """Above 1 is outside. The columns are each covariate, all of them together, and the place."""

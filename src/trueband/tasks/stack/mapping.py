@@ -1,5 +1,6 @@
 """From a config and a NetCDF grid to a NetCDF file of maps, and a picture of one day."""
 
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -42,14 +43,19 @@ def make_map(config_path: Path, grid_path: Path, out: Path, jobs: int) -> str:
     with dataset:
         monitors = read_monitors(config.dataset, Experiment(config_path))
         grid = Grid(dataset, monitors.roles)
+        if grid.times.dtype.kind != "M":
+            raise InputError(f"{grid_path}: {grid.time!r} must hold dates, on the standard calendar.")
         stack = _fitted(config, monitors, grid, jobs)
         parts = stack.predict_grid_parts(dataset, config.alpha)
-        with atomic_path(out) as scratch:
+        with atomic_path(out) as scratch, warnings.catch_warnings(record=True) as caught:
             _write(parts, scratch, {"units": AQS_UNITS} if config.dataset.aqs else {})
     with xr.open_dataset(out, engine="netcdf4", cache=False) as maps, atomic_path(picture) as scratch:
-        _picture(maps, grid, stack.encoding_.homes).savefig(scratch, format="png", dpi=130)
+        _picture(maps, grid, stack.encoding_.homes).savefig(
+            scratch, format="png", dpi=130, bbox_inches="tight"
+        )
     scores = stack.scores_[["rmse", "r2", "coverage", "mean_width"]].round(3)
-    return f"Held out, with 90% intervals:\n{scores.to_string()}\nWrote {out} and {picture}."
+    notes = "".join(f"warning: {each.message}\n" for each in caught)
+    return f"Held out, with 90% intervals:\n{scores.to_string()}\n{notes}Wrote {out} and {picture}."
 
 
 def _fitted(config: Config, monitors: Monitors, grid: Grid, jobs: int) -> SpaceTimeStack:
@@ -107,7 +113,7 @@ def _picture(maps: xr.Dataset, grid: Grid, sites: np.ndarray) -> Figure:
     if degrees:  # The grid may count longitude from 0 to 360, and the sites from -180.
         sites = np.column_stack([(sites[:, 0] - np.nanmin(east)) % 360 + np.nanmin(east), sites[:, 1]])
     panels = {target: worst["predicted"], "width of the interval": worst["upper"] - worst["lower"]}
-    figure = Figure((9, 10), layout="constrained")
+    figure = Figure((9, 10), layout="compressed")
     for axes, (title, layer), colours in zip(
         figure.subplots(2), panels.items(), ("magma_r", "viridis"), strict=True
     ):
@@ -117,7 +123,7 @@ def _picture(maps: xr.Dataset, grid: Grid, sites: np.ndarray) -> Figure:
         top = np.quantile(layer.values[inside], 0.995) if inside.any() else None
         shown = draw(east, north, np.where(inside, layer, np.nan), cmap=colours, vmax=top)
         figure.colorbar(shown, extend="max", shrink=0.8, label=worst["predicted"].attrs.get("units", ""))
-        axes.autoscale(False)
+        axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())  # Monitors off the grid must not move them.
         axes.plot(*sites.T, "k.", markersize=1.5)
         axes.set_aspect(1 / np.cos(np.radians(np.nanmean(north))) if degrees else 1)
         axes.set_title(title, parse_math=False)

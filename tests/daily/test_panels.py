@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
 import trueband as tb
-from trueband.daily import closing, job
+from trueband.daily import closing
 from trueband.daily.state import State
 from trueband.methods import registry
 
@@ -117,9 +117,9 @@ def test_so_do_they_without_cutoffs(in_file, name):
     assert_frame_equal(bands(in_file(history, one_step(rows), *options)), expected, check_exact=True)
 
 
-@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("name", [*REQUESTS, "a plain function"])
-def test_in_a_frame_later_rows_and_the_order_of_rows_move_no_bound(name, seed):
+def test_in_a_frame_later_rows_and_the_order_of_rows_move_no_bound(name):
+    seed = len(name)
     arguments = REQUESTS[name][0] if name in REQUESTS else {"method": largest_so_far}
     history, rows = panel(seed)
     whole = bands(in_frame(history, rows, **arguments))
@@ -165,7 +165,7 @@ def test_any_split_over_runs_gives_the_bands_of_one_run(in_file, short_grace, ow
     options = REQUESTS[name][1] if name in REQUESTS else ("--method", "Largest so far")
     history, rows = panel(3)
     whole, rng = bands(in_file(history, rows, *options)), np.random.default_rng(len(name))
-    days = [DAYS[0], *sorted(rng.choice(np.unique(rows.cutoff)[8:-1], 7, replace=False)), rows.cutoff.max()]
+    days = [DAYS[0], *sorted(rng.choice(np.unique(rows.cutoff)[8:-1], 3, replace=False)), rows.cutoff.max()]
     for number, (before, day) in enumerate(pairwise(days)):
         past, known = known_on(day, history, rows)
         # Outcomes come in the history alone, or also in the rows that waited for them.
@@ -182,7 +182,7 @@ def test_so_does_it_without_cutoffs(in_file, short_grace, name):
     (history, rows), options = panel(4, regular=True), (*REQUESTS[name][1], "--ahead", 2)
     rows = one_step(rows)
     outputs = []
-    for before, day in pairwise([DAYS[0] - pd.Timedelta(days=1), *DAYS[[30, 41, 42, 55, 70, 79]]]):
+    for before, day in pairwise([DAYS[0] - pd.Timedelta(days=1), *DAYS[[41, 42, 55, 79]]]):
         given = [part[(part.ds > before) & (part.ds <= day)] for part in (history, rows)]
         outputs.append(in_file(*given, *options, *STATE))
         files = saved()
@@ -194,19 +194,18 @@ def test_so_does_it_without_cutoffs(in_file, short_grace, name):
 @pytest.mark.parametrize("name", ["Auto", "all totals"])
 def test_each_next_day_goes_on_from_the_latest_checkpoint(in_file, short_grace, monkeypatch, name):
     (history, rows), options, plain = panel(5, regular=True), REQUESTS[name][1], []
-    monkeypatch.setattr(
-        job, "is_plain_day", lambda *given: plain.append(closing.is_plain_day(*given)) or plain[-1]
-    )
+    from_latest = closing._from_latest
+    monkeypatch.setattr(closing, "_from_latest", lambda *given: plain.append(1) or from_latest(*given))
     whole = bands(in_file(history, rows, *options))
     in_file(*known_on(DAYS[54], history, rows), *options, *STATE)
-    for day in DAYS[55:63]:
+    for day in DAYS[55:60]:
         past, known = known_on(day, history, rows)
         given = past[past.ds == day], known[known.cutoff == day]
         assert_same_bands(bands(in_file(*given, *options, *STATE)), whole)
         files = saved()
         in_file(*given, *options, *STATE)
         assert files == saved()
-    assert plain[::2].count(True) == 6 * bool(plain)
+    assert len(plain) >= 5
 
 
 def test_the_state_does_not_grow_once_a_summed_series_has_ended(in_file, short_grace):

@@ -196,6 +196,20 @@ def test_a_table_saved_in_any_supported_form_reads_back(read, seed):
     pd.testing.assert_frame_equal(back, frame, check_exact=True, check_index_type=False, check_dtype=False)
 
 
+def test_several_id_columns_and_a_models_quantiles_are_told_from_the_outcome(save):
+    rows = [f"{day},{shop},{item},5,4,3,7" for day in DAYS for shop in "ab" for item in (1, 2)]
+    path = save("\n".join(["date,shop,item,sold,forecast,0.1,0.9", *rows]))
+    frames = read_series(path, ReadOptions(id="shop, item"))
+    assert list(frames) == ["a / 1", "a / 2", "b / 1", "b / 2"]
+    assert frames["b / 2"][["y", "forecast"]].to_numpy().tolist() == [[5, 4]] * len(DAYS)
+
+
+def test_forecasts_in_folds_are_refused_as_cutoffs_are(save):
+    rows = [f"{day},5,4,{number // 3}" for number, day in enumerate(DAYS)]
+    with pytest.raises(InputError, match="'fold' gives each forecast a cutoff"):
+        read_series(save("\n".join(["date,y,forecast,fold", *rows])))
+
+
 def test_a_clean_file_is_read_without_heavy_imports(save):
     code = "import sys; from trueband.data.series import *; read_series(sys.argv[1]); print(*sys.modules)"
     done = subprocess.run(

@@ -119,7 +119,7 @@ class Columns(dict[str, nw.Series[Any]]):
 
     def points(self, roles: Roles, y: np.ndarray) -> tuple[Points, list[Name]]:
         times, (codes, series) = self.times(roles.time[0]), self.names(roles.id)
-        points = Points(codes.astype(np.int32), times)
+        points = Points(codes.astype(np.int32, copy=False), times)
         if roles.fold:
             blank = pd.Index(np.full(len(times), np.nan))
             return points._replace(cutoff=blank, fold=_factorized(self[roles.fold])[0]), series
@@ -172,10 +172,13 @@ def _listed(names: Any) -> list[str]:
 def _factorized(column: nw.Series[Any]) -> tuple[Integers, list[str]]:
     """A code for each row, or -1 for a null, and the text that each code stands for."""
     native = column.to_native()
-    # Arrow spares Polars' text a trip through Python objects.
-    ids = native if isinstance(native, pd.Series) else pd.arrays.ArrowExtensionArray(_cells(column))
-    codes, distinct = pd.factorize(ids)
-    return codes, list(map(str, distinct.tolist()))
+    if isinstance(native, pd.Series) and not isinstance(native.array, pd.arrays.ArrowExtensionArray):
+        codes, distinct = pd.factorize(native)
+        return codes, list(map(str, distinct))
+    encoded = _cells(column).dictionary_encode()  # This spares text a trip through Python objects.
+    encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
+    indices = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
+    return indices.to_numpy(), list(map(str, encoded.dictionary.to_pylist()))
 
 
 def _times(column: nw.Series[Any]) -> pd.Index:

@@ -13,7 +13,8 @@ from trueband.api.banding import Contents, checked_aggregates, pool_names
 from trueband.api.request import Request
 from trueband.daily import summary
 from trueband.daily.aligning import lay_out_joined
-from trueband.daily.closing import Job, band_and_close, band_once, is_plain_day
+from trueband.daily.banding import Job
+from trueband.daily.closing import carry_on
 from trueband.daily.joining import join, with_codes
 from trueband.daily.merging import Merged, merge
 from trueband.daily.output import output_table, shown_rows
@@ -84,11 +85,13 @@ def calibrate_file(files: Files, options: ReadOptions, request: Request, shape: 
         job = Job(request, Contents(roles.models, texts, shape.cumulative, sums))
 
         if files.state:
-            merged, state = _merged_once(given, state)
-            banded, state = band_and_close(job, merged, state)
+            merged, banded, state = carry_on(job, state, lambda held: given.merged_with(held)[0])
             results = [(merged, banded)]
         else:
-            results = [(merged, band_once(job, merged, len(names))) for merged in given.merged_with(state)]
+            results = [
+                (each, job.band(job.previewed(each.table), each.rows, []))
+                for each in given.merged_with(state)
+            ]
 
         parts = [part for result in results for part in shown_rows(*result)]
         table = output_table(parts, source, job.contents, names)
@@ -161,16 +164,6 @@ def _read(
     return _Given(source, history, options, panel), replace(
         state, reading=source.reading, names=names, pools=pools
     )
-
-
-def _merged_once(given: _Given, state: State) -> tuple[Merged, State]:
-    """The run's table, and the state without the rows that went into it. Most days need only recent ones."""
-    if state.older is not None and len(state.older) > len(given.source.rows):
-        [merged] = given.merged_with(replace(state, older=None))
-        if is_plain_day(merged, state):
-            return merged, replace(state, rows=None)
-    [merged] = given.merged_with(state)
-    return merged, replace(state, rows=None, older=None)
 
 
 def _settings(request: Request, options: ReadOptions, shape: Shape) -> dict[str, Any]:

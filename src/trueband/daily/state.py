@@ -102,6 +102,13 @@ class State:
                 *(_prefixed(checkpoints, part) for part in ("closed ", "latest ")),
             )
 
+    def cutoff_steps(self, rows: pd.DataFrame) -> Integers:
+        """For some of the state's rows."""
+        if "cutoff" not in rows or self.grid is None:
+            return rows["step"].to_numpy() - self.settings["ahead"]
+        cutoffs, times = (pd.Index(rows[name], copy=False) for name in ("cutoff", "ds"))
+        return rows["step"].to_numpy() - self.grid.steps_between(cutoffs, times)
+
     def require(self, settings: dict[str, Any], reading: Reading, path: Path) -> None:
         """Refuse to go on with other settings or other columns."""
         was, now = self.settings | _roles(self.reading or reading), settings | _roles(reading)

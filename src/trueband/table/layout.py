@@ -1,6 +1,7 @@
 """From rows with times, in any order, to a `Forecasts` table, and back."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,7 @@ class Layout:
     cutoffs: pd.Index | None  # and its cutoff, even if it was given none.
     places: Integers | slice  # The table's row for each of `rows`.
     slots: Integers | slice  # The slot of each of the table's rows,
-    history_slots: Integers  # and of each of the history's, or -1 if it is on another grid.
+    history_slots: np.ndarray  # and of each of the history's, or -1 if it is on another grid.
 
     def spread(self, column: np.ndarray) -> np.ndarray:
         """A value for each of the table's rows, from one for each given row. Of repeats, the last counts."""
@@ -78,7 +79,7 @@ class Layout:
                     "of them, or tell them apart by a `unique_id` or `cutoff` column."
                 )
 
-    def shifted(self, shifts: Integers) -> "Layout":
+    def shifted(self, shifts: Integers) -> Self:
         """With each of the table's series so many steps later."""
         table, moves = self.table, shifts[self.table.series]
         table = replace(
@@ -107,84 +108,86 @@ def lay_out(rows: Points, history: Points | None, panel: Panel, origin: Origin) 
         series, times = series[firsts], times[firsts]
     past = len(history.series) if history else 0
     if history and past:
-        series, times = np.append(history.series, series), history.time.append(times)
+        series = np.concatenate([history.series, series], dtype=np.int32)
+        times = history.time.append(times)
 
     def number(point: int) -> object:
         return origin.number(int(firsts[point - past])) if point >= past else f"{point} of the history"
 
     named = replace(origin, number=number)  # type: ignore[arg-type]
     grids = find_steps(series, times, rows, past > 0 or point_of is not None, panel, named)
-    count = len(series)
-    del series, times  # A long history takes gigabytes.
-    return [
-        _layout(steps, rows, point_of, past, count, panel, origin)
-        for steps in grids
-        if steps.placed.order.max() >= past
+    fill, count = panel.fill if point_of is None else None, len(series)
+    del series, times  # A long history takes gigabytes, so each stage gives up the last one's arrays.
+    layouts = [
+        _of_points(each, past, count, panel, fill) for each in grids if each.placed.order.max() >= past
     ]
-
-
-def _layout(
-    steps: Steps,
-    given: Points,
-    point_of: Integers | None,
-    past: int,
-    count: int,
-    panel: Panel,
-    origin: Origin,
-) -> Layout:
-    """There are `count` points, of which `past` are the history's. `point_of` finds a row among the rest."""
-    placed, fill = steps.placed, panel.fill if point_of is None else None
-    outcomes, slots = _slots(placed, fill)
-    rows, times, history_slots = placed.order, placed.times, np.empty(0, np.int64)
-    if past:
-        history_slots = np.full(count, -1)
-        history_slots[rows] = slots
-        own = np.flatnonzero(rows >= past)
-        rows, times, slots, history_slots = rows[own] - past, times[own], slots[own], history_slots[:past]
-
-    cutoffs, cutoff = None, None
+    del grids
     if point_of is not None:
-        among = np.full(count - past, -1)
-        among[rows] = np.arange(len(rows))
-        rows = np.flatnonzero(among[point_of] >= 0)
-        at = among[point_of[rows]]
-        series = np.searchsorted(outcomes.edges, slots, "right")[at]
-        times, slots = times[at], slots[at]
-        cutoffs = _cutoffs(given, rows, times, outcomes.time[slots], placed.grid, panel.ahead)
-        horizons = _horizons(cutoffs, times, placed.grid, origin.among(rows))
-        order, places = _window_order(series, cutoffs, horizons)
-        rows, times, cutoffs, firsts = rows[order], times[order], cutoffs[order], order[run_starts(places)]
-        edges, slots = np.searchsorted(series[firsts], np.arange(len(outcomes.edges)), "right"), slots[firsts]
-        time = outcomes.time[slots]
-        cutoff = time - horizons[firsts]
-    elif past:
-        spanned = _spanned(slots, outcomes.edges, fill)
-        places, edges = np.searchsorted(spanned, slots), np.searchsorted(spanned, outcomes.edges)
-        slots, time = spanned, outcomes.time[spanned]
-    else:
-        places, edges, time = slots, outcomes.edges, outcomes.time
+        return [_with_cutoffs(layout, rows, point_of, origin) for layout in layouts]
+    return layouts
 
-    blank = np.broadcast_to(np.nan, len(time))
+
+def _of_points(steps: Steps, past: int, count: int, panel: Panel, fill: int | None) -> Layout:
+    """A row for each of the `count` points but the first `past`, which are the history's."""
+    placed = steps.placed
+    outcomes, places = _slots(placed, fill)
+    rows, times, history_slots = placed.order, placed.times, np.full(count if past else 0, -1, np.int32)
+    slots: Integers | slice = slice(None)
+    edges = outcomes.edges
+    if past:
+        history_slots[rows] = places
+        own = np.flatnonzero(rows >= past)
+        rows, times, slots = rows[own] - past, times[own], _spanned(places[own], edges, fill)
+        places, edges = np.searchsorted(slots, places[own]), np.searchsorted(slots, edges)
+
     period = panel.period or seasonal_period(placed.grid.index(placed.times[0], 1)) or 1
-    pools = None if steps.pools is None else steps.pools * KEYS_A_SERIES
+    keys, pools = steps.codes * KEYS_A_SERIES, None if steps.pools is None else steps.pools * KEYS_A_SERIES
+    blank, time = np.broadcast_to(np.nan, edges[-1]), outcomes.time[slots]
     table = Forecasts(
-        edges, blank, blank, panel.ahead, period, time, cutoff, steps.codes * KEYS_A_SERIES, pools
+        edges, blank, blank, panel.ahead, period, time, None, keys, pools, outcomes if past else None
     )
-    is_plain = point_of is None and not past  # The rows are then the outcomes.
-    one_each = len(rows) == len(time) and np.diff(places).all()
     return Layout(
-        placed.grid,
-        table if is_plain else replace(table, outcomes=outcomes),
-        rows,
-        times,
-        cutoffs,
-        slice(None) if one_each else places,
-        slice(None) if is_plain else slots,
-        history_slots,
+        placed.grid, table, rows, times, None, _as_slice(places, len(time)), slots, history_slots[:past]
     )
 
 
-def _slots(placed: Placement, fill: int | None) -> tuple[Outcomes, Integers]:
+def _with_cutoffs(points: Layout, given: Points, point_of: Integers, origin: Origin) -> Layout:
+    """From a row for each point to a row for each point and cutoff. `point_of` has each given row's."""
+    table, among = points.table, np.full(point_of.max() + 1, -1)
+    among[points.rows] = np.arange(len(points.rows))
+    rows = np.flatnonzero(among[point_of] >= 0)
+    among = among[point_of[rows]]
+    times, at = points.times[among], np.arange(len(table.y))[points.places][among]
+    cutoffs = _cutoffs(given, rows, times, table.times()[at], points.grid, table.ahead)
+    horizons = _horizons(cutoffs, times, points.grid, origin.among(rows))
+    order, places = _window_order(table.series[at], cutoffs, horizons)
+
+    firsts = order[run_starts(places)]
+    at, blank = at[firsts], np.broadcast_to(np.nan, len(firsts))
+    outcomes = table.outcomes or Outcomes(table.edges, table.times(), np.empty(0))
+    edges, time = np.searchsorted(table.series[at], np.arange(table.count + 1)), table.times()[at]
+    table = replace(
+        table,
+        edges=edges,
+        forecast=blank,
+        y=blank,
+        time=time,
+        cutoff=time - horizons[firsts],
+        outcomes=outcomes,
+    )
+    slots = at if isinstance(points.slots, slice) else points.slots[at]
+    rows, times, cutoffs = rows[order], times[order], cutoffs[order]
+    return Layout(
+        points.grid, table, rows, times, cutoffs, _as_slice(places, len(time)), slots, points.history_slots
+    )
+
+
+def _as_slice(places: Integers, count: int) -> Integers | slice:
+    """A slice, which costs no copies, if each of the table's `count` rows is given just once."""
+    return slice(None) if len(places) == count and np.diff(places).all() else places
+
+
+def _slots(placed: Placement, fill: int | None) -> tuple[Outcomes, np.ndarray]:
     """A slot for each series and time, or with `fill` for each step, and the slot of each point."""
     positions, starts = placed.positions, placed.starts
     ends = np.append(starts[1:], len(positions))
@@ -196,7 +199,8 @@ def _slots(placed: Placement, fill: int | None) -> tuple[Outcomes, Integers]:
         return Outcomes(edges, stretches(firsts, counts), np.empty(0)), slots
     fresh = np.append(True, positions[1:] != positions[:-1])
     fresh[starts] = True
-    slots = np.cumsum(fresh)
+    slots = fresh.astype(np.int32)  # Half the memory, for a long history.
+    slots.cumsum(out=slots)
     slots -= 1
     time = positions if fresh.all() else positions[fresh]
     return Outcomes(np.append(slots[starts], len(time)), time, np.empty(0)), slots

@@ -111,6 +111,13 @@ def commonest(values: Integers) -> int:
     return int(counts.index[counts == counts.max()].min())
 
 
+def _commonest_gap(gaps: Integers, moved: NDArray[np.bool_]) -> int:
+    """Among those that `moved` marks. Most are usually alike, and a long panel is then spared a copy."""
+    first = gaps[moved.argmax()]
+    is_usual = 2 * np.count_nonzero(gaps == first) > np.count_nonzero(moved)
+    return int(first) if is_usual else commonest(gaps[moved])
+
+
 class Fit:
     """How well times, sorted within series that begin at `starts`, suit a clock.
 
@@ -128,7 +135,7 @@ class Fit:
         self.filled = int(np.count_nonzero(moved)) + len(starts)
         if step is None:
             one = DAY if clock == Fixed() and isinstance(times, pd.DatetimeIndex) else 1
-            step = commonest(self.gaps if moved.all() else self.gaps[moved]) if moved.any() else one
+            step = _commonest_gap(self.gaps, moved) if moved.any() else one
         self.grid = Grid(clock, step, local)
         lasts = np.append(starts[1:], len(times)) - 1
         self.steps = int(((self.ticks[lasts] - self.ticks[starts]) // step + 1).sum(dtype=float))

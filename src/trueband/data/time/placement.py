@@ -18,6 +18,7 @@ from trueband.support.messages import Origin, option, quoted
 # Even with `freq` given, a grid may have at most this many absent steps, or this many for each row.
 MAX_ABSENT = 1_000_000
 MAX_ABSENT_PER_ROW = 10
+_SORTED_AT_ONCE = 1 << 16
 
 Freq: TypeAlias = str | int | pd.DateOffset
 
@@ -39,7 +40,8 @@ class Placement:
 
     def single_steps(self) -> np.ndarray:
         """The places that show their series to move by one step of the grid."""
-        adjacent = np.append(np.diff(self.positions) == 1, False)
+        gaps = np.subtract(self.positions[1:], self.positions[:-1], dtype=np.int32)  # Half the memory.
+        adjacent = np.append(gaps == 1, False)
         adjacent[self.starts[1:] - 1] = False
         return adjacent
 
@@ -93,7 +95,9 @@ def place(
     allowed = fit.filled if freq is None else max(MAX_ABSENT, MAX_ABSENT_PER_ROW * fit.filled)
     if fit.steps - fit.filled > allowed:
         raise _emptiness_error(fit, ordered, order, origin, allowed if freq else None)
-    return Placement(fit.grid, order, starts, ordered, fit.ticks // fit.grid.step)
+    grid, ticks = fit.grid, fit.ticks
+    del fit  # Its gaps are as large as the positions.
+    return Placement(grid, order, starts, ordered, ticks // grid.step)
 
 
 def fit_times(times: pd.Index, series: ArrayLike | None = None) -> Fit:
@@ -134,13 +138,17 @@ def _sort(times: pd.Index, series: ArrayLike | None) -> tuple[Integers, Integers
     # NumPy sorts 16-bit keys by radix, which is several times faster.
     codes = codes.astype(np.uint16) if codes.min() >= 0 and codes.max() < 2**16 else codes
     order = np.argsort(codes, kind="stable")
-    grouped, ordered = codes[order], moments[order]
-    same = grouped[1:] == grouped[:-1]
-    if (same & (ordered[1:] < ordered[:-1])).any():
-        ranks, distinct = pd.factorize(moments, sort=True)
-        order = np.argsort(ranks.astype(np.min_scalar_type(len(distinct))), kind="stable")
-        order = order[np.argsort(codes[order], kind="stable")]
-    return order, np.append(0, np.flatnonzero(~same) + 1), times.take(order)
+    grouped = codes[order]
+    starts = np.append(0, np.flatnonzero(grouped[1:] != grouped[:-1]) + 1)
+    # A few series at a time stay in the processor's cache, and need little memory.
+    edges = starts[np.unique(starts // _SORTED_AT_ONCE, return_index=True)[1][1:]]
+    for rows, own in zip(np.split(order, edges), np.split(grouped, edges), strict=True):
+        ordered = moments[rows]
+        if ((own[1:] == own[:-1]) & (ordered[1:] < ordered[:-1])).any():
+            ranks, distinct = pd.factorize(ordered, sort=True)
+            by_time = np.argsort(ranks.astype(np.min_scalar_type(len(distinct))), kind="stable")
+            rows[:] = rows[by_time[np.argsort(own[by_time], kind="stable")]]
+    return order, starts, times.take(order)
 
 
 def _stated_fit(times: pd.Index, starts: Integers, freq: Freq) -> Fit:

@@ -1,0 +1,69 @@
+"""The bands of a run's rows: from the start, or on from checkpoints."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from trueband.api.banding import Banded, Contents, band, follows_horizons, last_outcomes
+from trueband.api.request import Request
+from trueband.daily.state import Checkpoints, Marks
+from trueband.data.roles import Model
+from trueband.engine.run import Resumption, run
+from trueband.forecasters.theta import ThetaForecasts
+from trueband.table.forecasts import Forecasts, Integers
+
+
+class Walked(NamedTuple):
+    banded: list[Banded]
+    checkpoints: list[Checkpoints]  # One for each of the stops.
+    needed: Integers  # By code, the first cutoff among the rows that the first of those still need.
+
+
+class Job(NamedTuple):
+    """What is to be done with each table."""
+
+    request: Request
+    contents: Contents
+
+    def band(self, table: Forecasts, rows: pd.DataFrame, resumptions: list[Resumption]) -> list[Banded]:
+        """If the rows bring no forecasts, Theta makes them."""
+        contents = self.contents
+        values = {column: rows[f"value {place}"].to_numpy() for place, column in enumerate(contents.columns)}
+        if not contents.models:
+            blank, own = replace(table, forecast=np.zeros(len(rows))), next(iter(resumptions), None)
+            values["forecast"] = run(ThetaForecasts(), blank, own, "own theta")[0]
+            contents = contents._replace(models=[Model("forecast", "forecast", {})])
+        return band(self.request, table, contents, values, resumptions)
+
+    def walk(
+        self, table: Forecasts, rows: pd.DataFrame, before: Checkpoints, stops: list[Integers]
+    ) -> Walked:
+        """Go on from these checkpoints, and leave new ones at each of the stops."""
+        own, *sums = (Resumption(before, stops) for _ in range(1 + len(self.contents.aggregates)))
+        banded = self.band(table, rows, [own, *sums])
+        for aggregate, resumption in zip(self.contents.aggregates, sums, strict=True):
+            own.needed = np.minimum(own.needed, resumption.needed[aggregate.codes])
+            own.after = [first | second for first, second in zip(own.after, resumption.after, strict=True)]
+        filled = [{name: each for name, each in after.items() if len(each.progress)} for after in own.after]
+        return Walked(banded, filled, own.needed)
+
+    def previewed(self, table: Forecasts, closed: Marks | None = None) -> Forecasts:
+        """With our own forecasts of the steps to come all made from the last outcome, if the method can.
+
+        The state must not see these. Once its outcome comes, each of those steps is forecast `ahead` before.
+        """
+        if self.contents.models or table.ahead == 1 or not follows_horizons(self.request):
+            return table
+        lasts, cutoffs = last_outcomes(table), table.cutoffs()
+        last = lasts.max() if self.contents.aggregates else lasts[table.series]  # A sum has one cutoff.
+        is_to_come = table.times() > last
+        if closed:
+            is_to_come &= cutoffs >= closed.until[table.codes][table.series]
+        return replace(table, cutoff=np.where(is_to_come, np.maximum(cutoffs, last), cutoffs))
+
+    def pools(self, table: Forecasts) -> Integers | None:
+        """The key of each series' pool, if the method learns across series."""
+        rule = self.request.rule(self.request.alphas, self.request.joint)
+        return table.pools if self.request.joint and rule.longest_round else None

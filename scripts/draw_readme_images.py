@@ -38,7 +38,6 @@ def screenshot(result: Record, chromium: str) -> bytes:
         page.wait_for_selector("[data-ready]")
         page.add_style_tag(content=".table, .half { display: none }")
         page.select_option("[name=series]", SERIES)
-        page.get_by_role("button", name="Zoom in").click()
         page.wait_for_timeout(3000)
         return page.screenshot(full_page=True)
 

@@ -3,12 +3,15 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
 from matplotlib.image import imread
 from matplotlib.text import Text
 
 from trueband.report.bands import Banded, draw_bands
 from trueband.report.colours import MISS
+from trueband.report.paper.labels import label
 from trueband.report.paper.scales import number_scale, time_scale, value_range
 from trueband.report.paper.sheet import paper_style
 from trueband.report.track import Track
@@ -123,3 +126,17 @@ def test_3000_noisy_steps_leave_their_band_to_be_seen(tmp_path):
     middle = imread(tmp_path / "x.png")[240:300, 100:-100, :3]
     assert (middle.max(axis=2) < 0.4).mean() < 0.01
     assert (middle[..., 2] - middle[..., 0]).mean() > 0.15
+
+
+@pytest.mark.parametrize("style", [{}, {"weight": "bold", "size": 12}, {"ha": "right", "color": MISS}])
+def test_quick_text_looks_like_matplotlibs_own(style):
+    def ink(kind):
+        with paper_style():
+            figure = Figure((2, 0.5), dpi=200)
+            figure.add_artist(kind(1, 0.2, "lr 0.05, 90%", transform=figure.dpi_scale_trans, **style))
+            canvas = FigureCanvasAgg(figure)
+            canvas.draw()
+        return 255.0 - np.asarray(canvas.buffer_rgba())[..., :3]
+
+    quick, own = ink(label), ink(Text)
+    assert np.abs(quick - own).sum() < 0.05 * own.sum()

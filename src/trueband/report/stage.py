@@ -26,7 +26,7 @@ _REPORTS = {
     "binned": "trueband.tasks.binned.report",
 }
 # A rough cost of drawing a result, known before it is read.
-_SECONDS_A_FILE, _SECONDS_A_BYTE = 1.0, 4e-7
+_SECONDS_A_FILE, _SECONDS_A_BYTE = 1.0, 2.5e-7
 # A result that takes longer is split into shares. Each share reads the whole file, so there are only a few.
 _SECONDS_A_SHARE, _MOST_SHARES = 4.0, 8
 

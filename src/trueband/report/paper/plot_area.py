@@ -1,9 +1,11 @@
 """A plot area that costs a small part of a Matplotlib Axes, of which a run's grids would need thousands."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
+from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch, Rectangle
@@ -14,6 +16,24 @@ from trueband.report.colours import MUTED, RULE
 from trueband.report.paper.scales import Scale
 from trueband.report.paper.sheet import SMALL, inches, write
 
+Stroke = tuple[tuple[float, float], tuple[float, float]]
+
+
+class _Strokes(Artist):
+    """Straight lines of one colour and width. A `Line2D` costs several times as much to make and draw."""
+
+    def __init__(self, strokes: Sequence[Stroke], colour: str, width: float) -> None:
+        super().__init__()
+        self._lines = Path(np.reshape(strokes, (-1, 2)), [Path.MOVETO, Path.LINETO] * len(strokes))
+        self._colour, self._width = colour, width
+
+    def draw(self, renderer: RendererBase) -> None:
+        pen = renderer.new_gc()
+        pen.set_foreground(self._colour)
+        pen.set_linewidth(self._width)
+        pen.set_clip_rectangle(self.get_clip_box())
+        renderer.draw_path(pen, self._lines, self.get_transform())
+
 
 class PlotArea:
     """A box on a figure, given in inches as (left, bottom, width, height), with a scale along each side."""
@@ -23,9 +43,9 @@ class PlotArea:
         self._to_inches = BboxTransform(Bbox([[x.low, y.low], [x.high, y.high]]), self.box)
         self._transform = self._to_inches + figure.dpi_scale_trans
         self._clip = TransformedBbox(self.box.padded(0.02), figure.dpi_scale_trans)
-        self._strokes([[(x.low, tick), (x.high, tick)] for tick in y.ticks], color=RULE, linewidth=0.4)
-        marks = [[(tick, y.low), (tick, y.low - y.span)] for tick in x.ticks]  # the clip leaves a short mark
-        self._strokes([[(x.low, y.low), (x.high, y.low)], *marks], color=MUTED, linewidth=0.5)
+        self._add(_Strokes([((x.low, tick), (x.high, tick)) for tick in y.ticks], RULE, 0.4))
+        marks = [((tick, y.low), (tick, y.low - y.span)) for tick in x.ticks]  # the clip leaves a short mark
+        self._add(_Strokes([((x.low, y.low), (x.high, y.low)), *marks], MUTED, 0.5))
 
     def line(self, x: Any, y: Any, **style: Any) -> None:
         self._add(Line2D(x, y, **style))
@@ -69,10 +89,6 @@ class PlotArea:
         for tick, label in zip(self.y.ticks, self.y.labels, strict=True):
             at = self.place(0, tick)[1] - 0.03
             write(self.figure, self.box.x0 - 0.04, at, label, ha="right", size=SMALL, color=MUTED)
-
-    def _strokes(self, strokes: list[list[tuple[float, float]]], **style: Any) -> None:
-        if strokes:
-            self.line(*np.array([[*ends, (np.nan, np.nan)] for ends in strokes]).reshape(-1, 2).T, **style)
 
     def _add(self, artist: Artist) -> None:
         artist.set_transform(self._transform)

@@ -18,7 +18,7 @@ import trueband as tb
 from trueband.data.files.options import ReadOptions
 from trueband.data.series import read_series
 from trueband.data.time.grid import seasonal_period
-from trueband.forecasters.pretrained import REVISION
+from trueband.forecasters.pretrained import Chronos
 from trueband.metrics import covered, interval_score
 from trueband.support.atomic import atomic_path
 
@@ -40,9 +40,8 @@ def distinct_series(folder: Path) -> dict[bytes, tuple[np.ndarray, int | None]]:
 
 def quantile_forecasts(y: np.ndarray) -> np.ndarray:
     levels = [ALPHA / 2, 0.5, 1 - ALPHA / 2]
-    path = (
-        STORE / f"{hashlib.sha256(repr((REVISION, CONTEXT, levels)).encode() + y.tobytes()).hexdigest()}.npy"
-    )
+    key = repr((Chronos.revision, CONTEXT, levels)).encode() + y.tobytes()
+    path = STORE / f"{hashlib.sha256(key).hexdigest()}.npy"
     if not path.is_file():
         forecasts = tb.find_forecaster("chronos").backtest(y, quantiles=levels, context_length=CONTEXT)
         STORE.mkdir(parents=True, exist_ok=True)

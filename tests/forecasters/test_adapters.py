@@ -340,13 +340,16 @@ def test_normal_quantiles_are_interpolated_and_extended_exactly():
 
 
 @needs("chronos")
-def test_batched_chronos_equals_its_pipeline_on_one_history():
+@pytest.mark.parametrize(("name", "places"), [("chronos", [0, 4, 8]), ("chronos-2", [2, 10, 18])])
+def test_batched_chronos_equals_its_pipeline_on_one_history(name, places):
     import torch
 
     from trueband.forecasters.pretrained import _pipeline
 
-    expected = _pipeline().predict(torch.tensor(Y[:40]), prediction_length=3)[0, [0, 4, 8], -1]
-    assert_allclose(backtest("chronos", ahead=3, quantiles=[0.1, 0.5, 0.9])[42], expected, atol=1e-3)
+    model = tb.find_forecaster(name)
+    paths = _pipeline(model.repository, model.revision).predict([torch.tensor(Y[:40])], prediction_length=3)
+    expected = paths[0][..., places, -1].ravel()
+    assert_allclose(backtest(name, ahead=3, quantiles=[0.1, 0.5, 0.9])[42], expected, atol=1e-3)
 
 
 @pytest.mark.parametrize(

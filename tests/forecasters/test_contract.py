@@ -23,6 +23,7 @@ ADAPTED = [
     ("prophet", {}, ("darts", "prophet")),
     ("transformer", {"n_epochs": 1}, ("darts", "torch")),
     ("chronos", {"quantiles": [0.05, 0.5, 0.95]}, ("chronos",)),
+    ("chronos-2", {"quantiles": [0.05, 0.5, 0.95]}, ("chronos",)),
 ]
 
 

@@ -1,4 +1,4 @@
-"""Chronos-Bolt (Ansari et al., 2024, arXiv:2403.07815), a pretrained model that needs no fitting."""
+"""Pretrained models: Chronos-Bolt (arXiv:2403.07815) and Chronos-2 (arXiv:2510.15821)."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -12,15 +12,13 @@ from trueband.forecasters.walk import NEVER, Predict, Walked
 from trueband.support.errors import InputError
 from trueband.support.libraries import required
 
-REPOSITORY = "amazon/chronos-bolt-tiny"
-REVISION = "b2a474ce261ca45f27a2113e01fc731cf34f9095"
-_LONGEST_CONTEXT = 2048
-
 
 class Chronos(Walked):
     """Reads the latest `context_length` steps, gaps included. Its point forecast is its median."""
 
     name = "chronos"
+    repository, revision = "amazon/chronos-bolt-tiny", "b2a474ce261ca45f27a2113e01fc731cf34f9095"
+    longest_context = 2048
     takes_gaps = True
 
     def _depends_on(self) -> list[str]:
@@ -34,14 +32,14 @@ class Chronos(Walked):
 
     def _check_model(self, settings: Mapping[str, Any]) -> None:
         self._require_known(settings, ["context_length", "min_history"])
-        self._require_count("context_length", settings.get("context_length", 1), _LONGEST_CONTEXT)
+        self._require_count("context_length", settings.get("context_length", 1), self.longest_context)
         self._depends_on()
 
     def _fit(self, history: np.ndarray, request: Request, settings: Mapping[str, Any]) -> Predict:
         import torch
 
-        pipeline = _pipeline()
-        width = settings.get("context_length", _LONGEST_CONTEXT)
+        pipeline = _pipeline(self.repository, self.revision)
+        width = settings.get("context_length", self.longest_context)
 
         def predict(histories: list[np.ndarray], horizon: int) -> np.ndarray:
             contexts = np.full((len(histories), min(width, len(histories[-1]))), np.nan)
@@ -51,17 +49,34 @@ class Chronos(Walked):
             centres = contexts[:, -1:]
             spreads = np.nanstd(contexts - centres, axis=1, keepdims=True)
             standard = torch.from_numpy((contexts - centres) / np.where(spreads > 0, spreads, 1)).float()
-            own = np.sort(pipeline.predict(standard, prediction_length=horizon)[:, :, -1].numpy(), axis=1)
+            own = np.sort(self._paths(pipeline, standard, horizon)[:, :, -1], axis=1)
             wanted = centres + spreads * (own @ interpolation(pipeline.quantiles, request.quantiles or [0.5]))
             return wanted if request.quantiles else wanted[:, 0]
 
         return predict
 
+    def _paths(self, pipeline: Any, contexts: Any, horizon: int) -> np.ndarray:
+        """The model's own quantiles, as [context, level, step]."""
+        return pipeline.predict(contexts, prediction_length=horizon).numpy()
+
+
+class Chronos2(Chronos):
+    """Each history is forecast by itself. Learning across a batch would show it its own future."""
+
+    name = "chronos-2"
+    repository, revision = "amazon/chronos-2", "915ec4364a8c2ad819c5cbfaf17fb092943969b0"
+    longest_context = 8192
+
+    def _paths(self, pipeline: Any, contexts: Any, horizon: int) -> np.ndarray:
+        # Small batches keep memory low with a long context.
+        paths = pipeline.predict(contexts[:, None], prediction_length=horizon, batch_size=16)
+        return np.concatenate([path.numpy() for path in paths])
+
 
 def interpolation(own: Sequence[float], wanted: Sequence[float]) -> np.ndarray:
     """The matrix that takes a row of quantiles at the levels `own` to the levels `wanted`.
 
-    It is linear in the levels' normal scores, and goes on beyond the ends. The model stops at 0.1 and 0.9,
+    It is linear in the levels' normal scores, and goes on beyond the ends. Chronos-Bolt stops at 0.1 and 0.9,
     and its own pipeline returns those when it is asked for 0.05 and 0.95.
     """
     from scipy.interpolate import make_interp_spline
@@ -71,12 +86,12 @@ def interpolation(own: Sequence[float], wanted: Sequence[float]) -> np.ndarray:
 
 
 @cache
-def _pipeline() -> Any:
-    from chronos import ChronosBoltPipeline
+def _pipeline(repository: str, revision: str) -> Any:
+    from chronos import BaseChronosPipeline
 
     try:
-        return ChronosBoltPipeline.from_pretrained(REPOSITORY, revision=REVISION)
+        return BaseChronosPipeline.from_pretrained(repository, revision=revision)
     except OSError as error:
         raise InputError(
-            f"Could not load {REPOSITORY}, which is downloaded from Hugging Face on first use: {error}"
+            f"Could not load {repository}, which is downloaded from Hugging Face on first use: {error}"
         ) from None

@@ -8,14 +8,14 @@ from trueband.forecasters.builtin import BUILT_INS
 from trueband.forecasters.contract import Forecaster
 from trueband.forecasters.darts_adapter import DartsAdapter, Prophet, Transformer
 from trueband.forecasters.own import OwnForecaster
-from trueband.forecasters.pretrained import Chronos
+from trueband.forecasters.pretrained import Chronos, Chronos2
 from trueband.forecasters.statsmodels_adapter import StatsmodelsAdapter
 from trueband.support.errors import InputError, unknown
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SHIPPED: dict[str, Forecaster] = {
-    each.name: each for each in (*BUILT_INS, Prophet(), Transformer(), Chronos())
+    each.name: each for each in (*BUILT_INS, Prophet(), Transformer(), Chronos(), Chronos2())
 }
 _LIBRARIES: dict[str, Callable[[str], Forecaster]] = {
     "darts": DartsAdapter.named,

@@ -1,4 +1,4 @@
-"""MAPIE's ACI, a step at a time as in its tutorial, around a model that only passes the forecast on."""
+"""MAPIE's ACI and EnbPI, a step at a time as in its tutorial, around a model that passes the forecast on."""
 
 import numpy as np
 from mapie.regression import TimeSeriesRegressor
@@ -27,4 +27,16 @@ def aci(y: np.ndarray, forecast: np.ndarray) -> Bounds:
     return lower, upper
 
 
-compete(Entry("ACI", aci, "ACI"))
+def enbpi(y: np.ndarray, forecast: np.ndarray) -> Bounds:
+    """Without its search for the narrowest band, which would cost it more."""
+    x, bounds = forecast[:, None], []
+    model = TimeSeriesRegressor(Given().fit(x, y), method="enbpi", cv="prefit").fit(x[:WARM_UP], y[:WARM_UP])
+    for step in range(WARM_UP, len(y)):
+        now = slice(step, step + 1)
+        bounds.append(model.predict(x[now], confidence_level=1 - ALPHA)[1])
+        model.update(x[now], y[now])
+    lower, upper = np.reshape(bounds, (-1, 2)).T
+    return lower, upper
+
+
+compete(Entry("ACI", aci, "ACI"), Entry("EnbPI", enbpi, "EnbPI"))

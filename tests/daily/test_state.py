@@ -69,14 +69,19 @@ def test_every_method_resumes_exactly(run, table, method):
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("own", [False, True], ids=["given forecasts", "own forecasts"])
-def test_any_split_of_a_ragged_panel_gives_the_bounds_of_one_run(run, table, short_grace, own, seed):
+@pytest.mark.parametrize(
+    ("own", "method"),
+    [(False, "Auto"), (True, "Auto"), (False, "Pooled")],
+    ids=["given forecasts", "own forecasts", "pooled errors"],
+)
+def test_any_split_of_a_ragged_panel_gives_the_bounds_of_one_run(run, table, short_grace, own, method, seed):
     rng = np.random.default_rng(seed)
     parts = {"06": table(90), "late": table(90, seed=1)[50:], "away": table(90, seed=2).drop(range(30, 55))}
     frame = pd.concat(parts, names=["unique_id"]).reset_index(level=0).sort_index(kind="stable")
     frame["y"] = frame.y.mask(rng.random(len(frame)) < 0.1)
     frame = frame[rng.random(len(frame)) > 0.1].drop(columns=["forecast"] * own)
-    options, cuts = ("--ahead", 1 + seed, "--lower", 45), [0, *sorted(rng.choice(range(8, 88), 6, False)), 90]
+    options = ("--ahead", 1 + seed, "--lower", 45, "--method", method)
+    cuts = [0, *sorted(rng.choice(range(8, 88), 6, False)), 90]
     outputs = []
     for start, stop in pairwise(cuts):
         rows = frame[(frame.index >= start - rng.integers(3)) & (frame.index < stop)]
@@ -111,7 +116,7 @@ def test_windows_with_cutoffs_resume_exactly(run, table, short_grace):
             previous = today
 
 
-@pytest.mark.parametrize("method", ["Auto", "PID"])
+@pytest.mark.parametrize("method", ["Auto", "PID", "AcMCP", "Pooled"])
 def test_cutoffs_may_change_their_spacing(run, table, short_grace, method):
     data = table(90)
     cutoffs = [*range(0, 60, 3), *range(60, 86)]
@@ -288,3 +293,14 @@ def test_a_state_from_an_earlier_release_carries_on_to_its_known_bounds(run):
     known = pd.read_csv(SAMPLES / "format-1.csv")
     output = run(known[["unique_id", "ds", "y"]].dropna(), *STATE, "--method", "P")
     assert_frame_equal(output, known, rtol=1e-9)
+
+
+def test_a_replayed_pool_takes_no_later_errors_from_a_series_that_kept_its_state(run, table, short_grace):
+    parts = {name: table(90, seed=seed) for seed, name in enumerate("abc")}
+    frame = pd.concat(parts, names=["unique_id"]).reset_index(level=0)
+    options, revised = ("--method", "Pooled"), frame[frame.unique_id != "c"]
+    run(frame[frame.index < 80], *options, *STATE)
+    run(frame[frame.index >= 80], *options, *STATE)
+    revised = revised.assign(y=revised.y + (revised.index == 3))
+    replayed, alone = run(revised, *options, *STATE), run(revised, *options)
+    assert_same([replayed.groupby("unique_id").head(60)], alone.groupby("unique_id").head(60))

@@ -72,7 +72,8 @@ def test_a_large_offset_costs_no_coverage(method):
     assert np.mean(((lower <= y) & (y <= upper))[500:]) == pytest.approx(0.9, abs=0.025)
 
 
-@every_method
+# Nixtla's band is symmetric. EnbPI and SPCI take the narrowest, which leaves the misses to the long tail.
+@pytest.mark.parametrize("method", [name for name in NAMES if name not in {"Nixtla", "EnbPI", "SPCI"}])
 def test_each_tail_of_skewed_errors_gets_half_the_misses(method):
     y = np.random.default_rng(0).exponential(size=8000)
     lower, upper = band(y, method)

@@ -1,0 +1,66 @@
+"""EnbPI's residual rule: the narrowest band that holds enough of the latest errors."""
+
+import math
+
+import numpy as np
+from pydantic import Field
+
+from trueband.compiled import Record, part
+from trueband.methods.builtin.trail import Trail
+from trueband.methods.kernel import LOWER, UPPER, Window
+from trueband.methods.plain import plain_function
+from trueband.methods.ranks import score_at
+
+
+class EnbPI(Trail):
+    """[Q(b), Q(1 - a + b)], where Q is the quantile function of the last `weight_length` errors.
+
+    Here a is the band's miss rate, and b is whichever of `bins` even steps from 0 to a gives the least width.
+    So on skewed errors the long tail gets most of the misses. One side alone has no width to narrow, and gets
+    Q(1 - alpha). The band is unbounded until there are 1/alpha errors.
+
+    EnbPI also makes its forecasts, with a bootstrap ensemble. This is its rule around any forecast.
+
+    Xu and Xie 2021, arXiv:2010.09107.
+    """
+
+    name = "EnbPI"
+
+    weight_length: Window = 500
+    bins: int = Field(5, ge=2, le=1000)
+
+    def prepare(self, state: Record, memory: np.ndarray, ticket: Record) -> None:
+        if state.ranks.count < math.ceil(1 / self.alpha):
+            return
+        for place in range(self.bins if self.sides == 2 else 1):
+            below, above = tails(self.alpha, self.sides, place, self.bins)
+            lower = linear_quantile(state.ranks, memory, below)
+            upper = linear_quantile(state.ranks, memory, 1 - above)
+            if upper - lower < ticket.threshold[UPPER] + ticket.threshold[LOWER]:
+                ticket.threshold[UPPER] = upper
+                ticket.threshold[LOWER] = -lower if self.sides == 2 else math.inf
+
+    def issue(self, state: Record, memory: np.ndarray, ticket: Record, side: int) -> float:
+        return ticket.threshold[side]
+
+
+@part
+def tails(alpha: float, sides: int, place: int, bins: int) -> tuple[float, float]:
+    """The miss rates below and above a band, for one of the `bins` ways to split them."""
+    below = 2 * alpha * place / (bins - 1)
+    return below, sides * alpha - below
+
+
+@part
+def linear_quantile(ranks: Record, memory: np.ndarray, level: float) -> float:
+    """NumPy's default quantile, which lies on the line between the two nearest scores."""
+    position = level * (ranks.count - 1)
+    rank = int(position)
+    low, high = (
+        score_at(ranks, memory, rank, 1.0),
+        score_at(ranks, memory, min(rank + 1, ranks.count - 1), 1.0),
+    )
+    return low + (position - rank) * (high - low)
+
+
+enbpi = plain_function(EnbPI, "enbpi")

@@ -1,0 +1,41 @@
+"""The conformal rule of Nixtla's statsforecast."""
+
+import math
+
+import numpy as np
+
+from trueband.compiled import Record
+from trueband.methods.builtin.enbpi import linear_quantile
+from trueband.methods.kernel import SIGN, Kernel, Window, state_fields
+from trueband.methods.plain import plain_function
+from trueband.methods.ranks import RANKS, add_score, ranks_size
+
+
+class Nixtla(Kernel):
+    """The 1 - alpha quantile of the last `n_windows` errors and their negatives, on both sides.
+
+    That is statsforecast's `conformal_distribution`. The band is symmetric, so it follows neither bias nor
+    skew, and a long tail gets most of the misses. It is finite from the first error on, and covers far too
+    little until there are many. One side alone gets the quantile of its own scores, which for absolute errors
+    is statsforecast's `conformal_error`.
+
+    `ConformalIntervals` in statsforecast 2.1.1, https://github.com/Nixtla/statsforecast.
+    """
+
+    name = "Nixtla"
+    state = state_fields(ranks=RANKS)
+
+    n_windows: Window = 100
+
+    def memory_size(self, steps: int) -> int:
+        return ranks_size(self.sides * self.n_windows, self.sides * steps)
+
+    def issue(self, state: Record, memory: np.ndarray, ticket: Record, side: int) -> float:
+        return linear_quantile(state.ranks, memory, 1 - self.alpha) if state.arrived else math.inf
+
+    def observe(self, state: Record, memory: np.ndarray, ticket: Record, score: float) -> None:
+        for side in range(self.sides):
+            add_score(state.ranks, memory, self.sides * self.n_windows, SIGN[side] * score)
+
+
+nixtla = plain_function(Nixtla, "nixtla")

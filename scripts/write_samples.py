@@ -28,6 +28,10 @@ CONFIGS = {
     "stack": "task: stack\ndataset: {synthetic: {sites: 12, days: 20, seed: 0}}\nschemes: [site]\n"
     "base_repeats: 1\nmeta_repeats: 1",
 }
+SWEEP = (
+    "dataset: [{path: walks.csv, group: region}, walk.csv]\nalpha: 0.2\nahead: [1, 3]\nT_burnin: 20\n"
+    "forecasters: naive\nmethods: {Auto: , P: {lrs: 0.5}}"
+)
 
 
 def series(seed):
@@ -152,6 +156,20 @@ def write_results(folder):
             shutil.copy(Path(scratch, "results", f"{task}.pkl"), folder)
 
 
+def write_sweep(folder):
+    """A result with a table and a series, each at two horizons."""
+    y = np.random.default_rng(0).normal(size=(10, 60)).cumsum(axis=1).round(3)
+    own, step = np.indices(y.shape).reshape(2, -1)
+    walks = pd.DataFrame({"unique_id": own, "ds": pd.date_range("2015", periods=60, freq="MS")[step]})
+    walks = walks.assign(y=y.ravel(), region=np.where(own < 4, "north", "south"))
+    with TemporaryDirectory() as scratch:
+        walks.to_csv(Path(scratch, "walks.csv"), index=False)
+        walks.loc[own == 0, ["ds", "y"]].to_csv(Path(scratch, "walk.csv"), index=False)
+        Path(scratch, "online.yaml").write_text(SWEEP)
+        command(scratch, "run", "online.yaml")
+        shutil.copy(Path(scratch, "results", "online.pkl"), folder)
+
+
 def command(folder, *arguments):
     subprocess.run([sys.executable, "-m", "trueband", *arguments], cwd=folder, check=True)
 
@@ -163,6 +181,7 @@ if __name__ == "__main__":
         "hub": write_hub,
         "results": write_results,
         "stack": write_stack,
+        "sweep": write_sweep,
     }
     for kind in sys.argv[2:] or writers:
         (target := Path(sys.argv[1], kind)).mkdir(parents=True)

@@ -69,7 +69,7 @@ def test_a_hub_state_carries_on(cli, sample):
     pd.testing.assert_frame_equal(pd.read_csv("out.csv"), pd.read_csv("expected.csv"), rtol=0, atol=1e-9)
 
 
-@samples("results/*.pkl")
+@samples("*/*.pkl")
 def test_a_result_opens_and_is_drawn(cli, sample):
     result = read_result(sample)
     assert result["task"] == sample.stem and result["summary"]

@@ -78,7 +78,9 @@ def test_every_data_set_loads_or_names_the_fetch_command(workspace):
         with pytest.raises(MissingData, match=f"trueband fetch {name}$"):
             find_dataset(name).load()
     for name in set(dataset_names()) - fetched:
-        assert find_dataset(name).load()["y"].count() > 200
+        assert (dataset.read() if (dataset := find_dataset(name)).ahead else dataset.load())[
+            "y"
+        ].count() > 200
 
 
 def test_embedded_series_match_statsmodels_own_loaders(workspace):

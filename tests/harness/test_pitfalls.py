@@ -1,7 +1,5 @@
 """Faults that tools of this kind have shipped, through `trueband run`."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -113,23 +111,27 @@ def test_too_few_scores_give_an_unbounded_interval_and_no_rank(work):
 @pytest.mark.parametrize("column", ["cutoff", "Cut-off date", "fold"])
 @pytest.mark.parametrize("apart", [24, 12], ids=["end to end", "overlapping"])
 @pytest.mark.parametrize("dataset", ["s.csv", "load"])
-def test_forecasts_with_cutoffs_are_refused(work, column, apart, dataset):
+def test_forecasts_with_cutoffs_learn_nothing_from_after_them(work, column, apart, dataset):
     folds, horizons = np.divmod(np.arange(480), 24)
     cutoffs = pd.Timestamp("2024-01-01") + pd.to_timedelta(apart * folds, "h")
-    frame = pd.DataFrame({"y": np.sin(np.arange(480)), "forecast": 0.0})
+    frame = pd.DataFrame({"y": np.sin(apart * folds + horizons), "forecast": 0.0})
     frame["ds"] = cutoffs + pd.to_timedelta(horizons + 1, "h")
     frame[column] = folds if column == "fold" else cutoffs
-    frame.to_csv("s.csv", index=False)
     work.write(
         "datasets.py",
-        """
+        f"""
         import pandas as pd, trueband as tb
-        tb.dataset("load")(lambda: pd.read_csv("s.csv", index_col="ds", parse_dates=True))
+        dates = {["ds"] if column == "fold" else ["ds", column]}
+        tb.dataset("load")(lambda: pd.read_csv("s.csv", index_col="ds", parse_dates=dates))
         """,
     )
-    finished = work.run(dataset=dataset)
-    assert finished.code == 2 and f"{column!r} gives each forecast a cutoff" in finished.err
-    assert not list(Path("results").glob("x.*"))
+    uppers = []
+    for jump in (0, 100):
+        frame.assign(y=frame["y"] + jump * (frame["ds"] > cutoffs[-25])).to_csv("s.csv", index=False)
+        work.rows(dataset=dataset)
+        uppers.append(work.result()["tables"][0]["runs"][0]["upper"][0])
+    np.testing.assert_array_equal(uppers[0][:-24], uppers[1][:-24])
+    assert (uppers[0][-24:] != uppers[1][-24:]).any()
 
 
 def test_the_best_score_is_first_and_its_lost_coverage_is_shown(work):

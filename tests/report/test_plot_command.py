@@ -43,6 +43,7 @@ def test_a_real_run_gives_the_papers_figures_tables_and_pages(cli):
         "co2/Trail-vs-Quantile-0.1.md",
         "co2/Trail-vs-Quantile-0.1.tex",
         *(f"co2/naive/{name}.pdf" for name in figures),
+        "coverage-breakdown.pdf",
         "leaderboard.md",
         "leaderboard.tex",
         "report.html",

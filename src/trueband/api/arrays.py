@@ -55,14 +55,14 @@ def intervals(
     lower, upper = request.bounds(
         Forecasts.of_arrays(high, outcomes, request.kernel.ahead, request.kernel.seasonal_period),
         bases=[(low.ravel(), high.ravel())],
-        scores=_per_side(scores, "scores", outcomes, request.score),
-        scorecasts=_per_side(scorecasts, "scorecasts", outcomes, request.score),
+        scores=per_side(scores, "scores", outcomes, request.score),
+        scorecasts=per_side(scorecasts, "scorecasts", outcomes, request.score),
         data=data,
     )[0]
     return lower.reshape(outcomes.shape), upper.reshape(outcomes.shape)
 
 
-def _per_side(values: ArrayLike | None, name: str, y: np.ndarray, score: Score) -> Pair | None:
+def per_side(values: ArrayLike | None, name: str, y: np.ndarray, score: Score) -> Pair | None:
     """Flat (lower, upper) arrays. One number serves both sides, negated below if it is signed."""
     if values is None:
         return None

@@ -65,7 +65,7 @@ def band(
         forecasts: dict[str, np.ndarray] = {}
         bands: dict[str, np.ndarray] = {}
         for model in contents.models:
-            own = _with_model(table, model, contents, values)
+            own = with_model(table, model, contents, values)
             own, rows = group_sums(own, aggregate) if aggregate else (own, slice(None))
             own = running_totals(own) if contents.cumulative else own
             forecasts[model.name] = own.forecast
@@ -74,7 +74,7 @@ def band(
     return results
 
 
-def _with_model(
+def with_model(
     table: Forecasts, model: Model, contents: Contents, values: dict[str, np.ndarray]
 ) -> Forecasts:
     columns, levels = {}, tuple(model.quantiles.values())

@@ -58,16 +58,14 @@ class Columns(dict[str, nw.Series[Any]]):
         )
         numeric = [name for name in self if self.holds_numbers(name) and self[name].dtype != nw.Boolean]
         options = ReadOptions(time=time, y=y)
-        roles = find_roles(
-            self._table(options), stated, history._table(options) if history else None, numeric
-        )
+        roles = find_roles(self.table(options), stated, history.table(options) if history else None, numeric)
         if len(roles.time) != 1:
             raise InputError(f"Name the column of times with time_col. The columns are {names(list(self))}.")
         if not roles.models:
             raise InputError(f"There is no numeric column of forecasts among {names(list(self))}.")
         return roles
 
-    def _table(self, options: ReadOptions) -> Table:
+    def table(self, options: ReadOptions) -> Table:
         if options.time and (options.y or "y" in self):  # The names are then all that is needed.
             return Table(pa.table(dict.fromkeys(self, pa.nulls(0))), self.origin, options)
         return as_table((column.alias(name) for name, column in self.items()), self.origin, options)

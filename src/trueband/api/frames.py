@@ -72,7 +72,7 @@ def calibrate(
     points, series = columns.points(roles, y)
     earlier, earlier_y = None, None
     if past is not None:
-        earlier, series = _history(past, roles, points, series)
+        earlier, series = read_history(past, roles, points, series)
         earlier_y = past.numbers(roles.y)
 
     texts = {name: not columns.holds_numbers(name) for name in roles.covariates}
@@ -88,7 +88,7 @@ def calibrate(
     for layout in layouts:
         layout.refuse_conflicts({roles.y: y} | values, Origin())
         own_y = layout.spread(y)
-        _refuse_conflicts_in_history(layout, earlier_y)
+        refuse_conflicts_in_history(layout, earlier_y)
         table = layout.judged_by(own_y, layout.outcomes(own_y, earlier_y))
         own, *others = band(
             request, table, contents, {name: layout.spread(each) for name, each in values.items()}
@@ -106,7 +106,9 @@ def calibrate(
     return (result.lazy(source.implementation) if isinstance(source, nw.LazyFrame) else result).to_native()
 
 
-def _history(history: Columns, roles: Roles, rows: Points, series: list[Name]) -> tuple[Points, list[Name]]:
+def read_history(
+    history: Columns, roles: Roles, rows: Points, series: list[Name]
+) -> tuple[Points, list[Name]]:
     """Its points, and the names of all series. One that has no rows yet counts in its pool and its sums."""
     times, (codes, own) = history.times(roles.time[0], like=rows.time), history.names(roles.id)
     known = set(series)
@@ -117,7 +119,7 @@ def _history(history: Columns, roles: Roles, rows: Points, series: list[Name]) -
     return Points(np.array([places[name] for name in own], np.int32)[codes], times), series
 
 
-def _refuse_conflicts_in_history(layout: Layout, y: np.ndarray | None) -> None:
+def refuse_conflicts_in_history(layout: Layout, y: np.ndarray | None) -> None:
     """Otherwise the order of its rows would decide which outcome counts."""
     if y is None or not len(y):
         return

@@ -24,6 +24,7 @@ from trueband.engine.run import Resumption, run
 from trueband.methods.kernel import Kernel
 from trueband.methods.plain import run_plain
 from trueband.methods.registry import Method, find_method
+from trueband.methods.whole_table import run_on_table
 from trueband.support.errors import InputError
 from trueband.table.forecasts import Forecasts
 
@@ -108,7 +109,7 @@ class Request:
         self, name: str, table: Forecasts, resumption: Resumption | None, part: str
     ) -> dict[str, Any]:
         """The new columns for this forecast: its bounds from lowest to highest, and then its quantiles."""
-        bases = [_own_band(name, table, alpha) for alpha in self.alphas] if self.score.quantiles else None
+        bases = [own_band(name, table, alpha) for alpha in self.alphas] if self.score.quantiles else None
         bounds = dict(zip(self.alphas, self.bounds(table, resumption, f"{part}: {name}", bases), strict=True))
         bands = {level: bounds[_alpha_of_level(level)] for level in self.levels}
         columns = {band_name(name, "lo", level): bands[level][0] for level in reversed(self.levels)}
@@ -134,6 +135,8 @@ class Request:
         if self.joint and scores is None and scorecasts is None:
             ends = run(self.rule(self.alphas, joint=True), table, resumption, name)
             bounds = list(zip(ends[::2], ends[1::2], strict=True))
+        elif self.method.takes_table:
+            bounds = self._from_table(table, data)
         else:
             bounds = [
                 self._side_by_side(
@@ -150,6 +153,22 @@ class Request:
                 np.clip(lower, *self.limits, out=lower)
                 np.clip(upper, *self.limits, out=upper)
         return bounds
+
+    def _offered(self, table: Forecasts, data: Any) -> dict[str, Any]:
+        """The keywords for a user's function."""
+        given = {key: value for key, value in self.settings.items() if value is not None}
+        period = {"seasonal_period": table.period} if table.period > 1 else {}
+        return self.method.offered() | given | period | {"data": data}
+
+    def _from_table(self, table: Forecasts, data: Any) -> list[Pair]:
+        """Such a function gives quantiles of the outcome. Of the score, only its having one end matters."""
+        function, offered = self.method.function, self._offered(table, data)
+        if self.score.name == "upper":
+            uppers = run_on_table(function, table, [1 - alpha for alpha in self.alphas], **offered)
+            return [(table.forecast - np.inf, upper) for upper in uppers]
+        levels = [round(end, 12) for alpha in self.alphas for end in (alpha / 2, 1 - alpha / 2)]
+        ends = run_on_table(function, table, levels, **offered)
+        return list(zip(ends[::2], ends[1::2], strict=True))
 
     def _side_by_side(
         self,
@@ -174,9 +193,8 @@ class Request:
             if self.method.builtin:
                 bound = run(self.rule([alpha], joint=False), own, resumption, f"{name} {side}")[1]
             else:
-                given = {key: value for key, value in self.settings.items() if value is not None}
-                offered = self.method.offered() | given | {"upper": is_upper, "data": data}
-                offered["seasonal_period"] = table.period if table.period > 1 else offered["seasonal_period"]
+                own = replace(own, columns=table.columns | {"forecast": base[is_upper]})
+                offered = self._offered(table, data) | {"upper": is_upper}
                 bound = widen(forecast, run_plain(self.method.function, own, alpha / len(starts), **offered))
             bounds.append(bound if scores is None else widen(start, bound))
         return join_sides(self.score, *base, bounds)
@@ -194,7 +212,7 @@ def _alpha_of_quantile(share: float) -> float:
     return round(2 * min(share, 1 - share), 14)
 
 
-def _own_band(name: str, table: Forecasts, alpha: float) -> Pair:
+def own_band(name: str, table: Forecasts, alpha: float) -> Pair:
     """The model's own quantiles that are nearest to the ends of this band."""
     levels = np.array(table.levels)
     if not (len(levels) and levels.min() < 0.5 < levels.max()):

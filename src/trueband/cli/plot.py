@@ -20,7 +20,7 @@ class Format(StrEnum):
 
 def plot(
     results: Annotated[
-        list[Path] | None, typer.Argument(metavar="RESULT", help="Result files. Default: results/*.pkl.")
+        list[Path] | None, typer.Argument(metavar="RESULT", help="Result files. Default: all under results.")
     ] = None,
     format: Annotated[
         Format, typer.Option(metavar="TYPE", help="Of the figures: pdf, png or svg.")
@@ -30,7 +30,9 @@ def plot(
     ] = None,
 ) -> None:
     """Draw figures, tables and reports. They go into results/plots."""
-    sources = results or sorted(HOME.glob("*.pkl"))
+    from trueband.harness.workspace import JOINT_RESULT
+
+    sources = results or [*sorted(HOME.glob("*.pkl")), *filter(Path.is_file, [JOINT_RESULT])]
     if not sources:
         raise InputError(f"There is no result file in {HOME.resolve()}. Make one with `trueband run CONFIG`.")
 

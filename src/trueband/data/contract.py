@@ -18,18 +18,15 @@ OVERRIDES = ("forecast", "forecasts", "scores", "scorecasts")
 _CUTOFF = re.compile(r"cutoff(s|date|time)?|fold(number)?")
 
 
-def refuse_cutoffs(columns: Iterable[object], origin: Origin) -> None:
-    """The harness has one `ahead` for all rows, so it cannot keep each row to its own cutoff."""
-    for column in columns:
-        if _CUTOFF.fullmatch(key(str(column))):
-            raise cutoffs_error(column, origin)
+def cutoff_column(columns: Iterable[object]) -> str | None:
+    """The first that gives each forecast a cutoff, which makes the data a table and no plain series."""
+    return next((name for name in map(str, columns) if _CUTOFF.fullmatch(key(name))), None)
 
 
 def cutoffs_error(column: object, origin: Origin) -> Exception:
     return origin.error(
-        f"{quoted(column)} gives each forecast a cutoff, and `trueband run` would use outcomes from "
-        "after it. Use `trueband calibrate` with a column 'cutoff'. Or keep one row for each time, "
-        f"remove {quoted(column)}, and set `ahead` to the longest horizon."
+        f"{quoted(column)} gives each forecast a cutoff, so this is no plain series. `trueband run` and "
+        "`trueband calibrate` take it as a table of forecasts."
     )
 
 
@@ -43,7 +40,8 @@ def conform(
         raise origin.error(f"expected a pandas DataFrame, got {type(frame).__name__}.")
     if frame.columns.has_duplicates:
         raise origin.error(f"two columns are named {quoted(frame.columns[frame.columns.duplicated()][0])}.")
-    refuse_cutoffs([*frame.columns, *frame.index.names], origin)
+    if column := cutoff_column([*frame.columns, *frame.index.names]):
+        raise cutoffs_error(column, origin)
     if "y" not in frame:
         raise origin.error(f"there is no column 'y' among {names(list(frame))}.")
     index = frame.index

@@ -30,19 +30,30 @@ class Dataset:
     source: str  # The text of the file that defines it.
     freq: str | None = None
     repeats: Repeats | None = None
+    ahead: int | None = None
+    seasonal_period: int | None = None
 
-    def load(self) -> "DataFrame":
-        """The series on its even grid, with a numeric `y` and absent steps missing."""
-        from trueband.data.contract import conform
-
-        origin = Origin(f"Data set {self.name!r}")
+    def read(self) -> Any:
+        """What the loader returns."""
         try:
-            frame = self.loader()
+            return self.loader()
         except InputError:
             raise
         except Exception as error:
-            raise origin.error(describe_fault(error, _file_of(self.loader))) from error
-        return conform(frame, origin, self.freq, self.repeats)
+            raise self._origin.error(describe_fault(error, _file_of(self.loader))) from error
+
+    def load(self) -> "DataFrame":
+        """The series on its even grid, with a numeric `y` and absent steps missing."""
+        return self.as_series(self.read())
+
+    def as_series(self, frame: Any) -> "DataFrame":
+        from trueband.data.contract import conform
+
+        return conform(frame, self._origin, self.freq, self.repeats)
+
+    @property
+    def _origin(self) -> Origin:
+        return Origin(f"Data set {self.name!r}")
 
 
 _DATASETS: dict[str, Dataset] = {}
@@ -50,18 +61,27 @@ _from_workspace: set[str] = set()
 
 
 def dataset(
-    name: str, *, freq: str | None = None, repeats: Repeats | None = None
+    name: str,
+    *,
+    freq: str | None = None,
+    repeats: Repeats | None = None,
+    ahead: int | None = None,
+    seasonal_period: int | None = None,
 ) -> Callable[[Loader], Loader]:
     """Register a function that returns a frame with a datetime index and a column `y`.
 
-    `freq` states the time step, and `repeats` how to combine rows that share a step.
+    `freq` states the time step, `repeats` how to combine rows that share a step, and `seasonal_period` the
+    season. The function may return a table instead: a long frame with `unique_id`, `ds` and `y`, or the pair
+    of a frame of forecasts and its history. `ahead` is the horizon of a table that has no forecasts yet.
     """
     if not isinstance(name, str) or not name.strip():
         raise InputError('A data set needs a name, as in @tb.dataset("sales").')
 
     def register(loader: Loader) -> Loader:
         source = "".join(linecache.getlines(_file_of(loader)))
-        _DATASETS[name.strip().casefold()] = Dataset(name, loader, source, freq, repeats)
+        _DATASETS[name.strip().casefold()] = Dataset(
+            name, loader, source, freq, repeats, ahead, seasonal_period
+        )
         return loader
 
     return register

@@ -94,6 +94,33 @@ class Forecaster(ABC):
             forecasts[first:] = self._forecast(values[first:], request, settings)
         return np.exp(forecasts) if log else forecasts
 
+    def paths(self, y: ArrayLike, cutoffs: np.ndarray, **settings: Any) -> np.ndarray:
+        """Element [i, h - 1] is the forecast of `y[cutoffs[i] + h]` from `y[: cutoffs[i] + 1]`.
+
+        The settings are those of `backtest`, and h runs up to `ahead`. `y` starts with a known value, and
+        reaches `ahead` steps past the last of the rising cutoffs.
+        """
+        self.check(settings)
+        log, levels = settings.get("log", False), settings.get("quantiles")
+        request = Request(
+            settings.get("ahead", 1),
+            settings.get("refit_every", 1),
+            settings.get("seasonal_period"),
+            levels and tuple(levels),
+        )
+        own = {key: value for key, value in settings.items() if key not in SHARED_SETTINGS}
+        forecasts = self._forecast_paths(_as_series(y, log), cutoffs, request, own)
+        return np.exp(forecasts) if log else forecasts
+
+    def _forecast_paths(
+        self, y: np.ndarray, cutoffs: np.ndarray, request: Request, settings: dict[str, Any]
+    ) -> np.ndarray:
+        backtests = (
+            self._forecast(y, request._replace(ahead=horizon), settings)[cutoffs + horizon]
+            for horizon in range(1, request.ahead + 1)
+        )
+        return np.stack(list(backtests), axis=1)
+
     def _require_known(self, settings: Mapping[str, Any], own: Sequence[str]) -> None:
         for key in settings:
             if key not in own:

@@ -70,6 +70,26 @@ class Walked(Forecaster):
         fits.report()
         return np.where(np.isfinite(forecasts), forecasts, np.nan)
 
+    def _forecast_paths(
+        self, y: np.ndarray, cutoffs: np.ndarray, request: Request, settings: dict[str, Any]
+    ) -> np.ndarray:
+        """One fit serves all the horizons of a cutoff, and no step between cutoffs is forecast."""
+        known = np.flatnonzero(~np.isnan(y))
+        values = y if self.takes_gaps else carry_forward(y)
+        levels = [len(request.quantiles)] if request.quantiles else []
+        forecasts = np.full((len(cutoffs), request.ahead, *levels), np.nan)
+        least, every = settings.pop("min_history", self.min_history), self._steps_between_fits(request)
+        fits = _Fits(self.name, lambda length: self._fit(values[:length].copy(), request, settings))
+        with _quiet():
+            for at in np.flatnonzero((counts := known.searchsorted(cutoffs, "right")) >= least):
+                length = known[counts[at] - 1] + 1
+                is_due = not fits.predict or length - fits.length >= every
+                if predict := fits.latest(length) if is_due else fits.predict:
+                    horizons = cutoffs[at] + 2 - length + np.arange(request.ahead)
+                    forecasts[at] = [predict([values[:length]], int(each))[0] for each in horizons]
+        fits.report()
+        return np.where(np.isfinite(forecasts), forecasts, np.nan)
+
 
 class _Fits:
     """The latest fit that worked. Optimisers fail now and then, and on a history that is still too short."""

@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import logging
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, as_completed
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -23,7 +23,7 @@ class Cluster(Pool):
         super().__init__(workers=2)  # Any number above one: no job runs here.
         self.client = client
 
-    def answers(self, calls: Sequence[Callable[[], Answer]]) -> Generator[Answer, None, None]:
+    def answers(self, calls: Iterable[Callable[[], Answer]], count: int) -> Generator[Answer, None, None]:
         """joblib's Dask back end waits for ever if a job kills its workers or the scheduler is lost."""
         from distributed import KilledWorker
 

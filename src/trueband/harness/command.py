@@ -7,12 +7,13 @@ from typing import Any
 
 from trueband.data.registry import MissingData
 from trueband.harness import display
-from trueband.harness.joint import joint_leaderboards
+from trueband.harness.joint import joint_result
+from trueband.harness.leaderboard import by_problem, problem_name
 from trueband.harness.pool import Pool
-from trueband.harness.results import result_paths, write_table
+from trueband.harness.results import result_bytes, result_paths, write_table
 from trueband.harness.runner import Ended, Runner
 from trueband.harness.tasks import find_task
-from trueband.harness.workspace import JOINT_LEADERBOARD, workspace_path
+from trueband.harness.workspace import JOINT_LEADERBOARD, JOINT_RESULT, workspace_path
 from trueband.methods.registry import load_methods
 from trueband.support.atomic import atomic_path
 
@@ -28,7 +29,7 @@ def run_configs(paths: Sequence[Path], pool: Pool, force: bool) -> int:
             code = max(code, _announce(ended))
             if not ended.error:
                 # The bounds are on disk by now, and would take most of the memory.
-                saved.append(ended._replace(result=ended.result | {"cases": None}))
+                saved.append(ended._replace(result=ended.result | {"cases": None, "tables": None}))
     if len(saved) == 1:
         result = saved[0].result
         display.show_summary(result["summary"], find_task(result["task"]).COLUMNS)
@@ -36,8 +37,9 @@ def run_configs(paths: Sequence[Path], pool: Pool, force: bool) -> int:
         (ended for ended in saved if ended.result["leaderboard"]), key=lambda each: each.experiment.name
     )
     for ended in boards:
-        if len(boards) == 1 or ended.result["leaderboard"][0]["datasets"] > 1:
-            display.show_leaderboard(
+        first = ended.result["leaderboard"][0]
+        if len(boards) == 1 or first.get("series", first["datasets"]) > 1:
+            display.show_leaderboards(
                 str(result_paths(ended.experiment.result)[2]), ended.result["leaderboard"]
             )
     if len(boards) > 1:
@@ -66,15 +68,18 @@ def _announce(ended: Ended) -> int:
 
 
 def _rank_together(results: list[dict[str, Any]]) -> None:
-    boards = joint_leaderboards(results)
-    if rows := [conditions | row for conditions, board in boards for row in board]:
+    joint = joint_result(results)
+    if joint["leaderboard"]:
         with atomic_path(JOINT_LEADERBOARD) as scratch:
-            write_table(scratch, rows)
+            write_table(scratch, joint["leaderboard"])
+        with atomic_path(JOINT_RESULT) as scratch:
+            scratch.write_bytes(result_bytes(joint))
     else:
         JOINT_LEADERBOARD.unlink(missing_ok=True)
-    for conditions, board in boards:
-        where = ", ".join(f"{key} {value}" for key, value in conditions.items() if value)
-        if board:
-            display.show_leaderboard(f"{JOINT_LEADERBOARD}, of what ran on all the data at {where}", board)
-        else:
+        JOINT_RESULT.unlink(missing_ok=True)
+    display.show_leaderboards(f"{JOINT_LEADERBOARD}, of what ran on all the data", joint["leaderboard"])
+    ranked = by_problem(joint["leaderboard"])
+    for problem, rows in by_problem(joint["summary"]).items():
+        if problem not in ranked:
+            where = problem_name(rows[0])
             display.say(f"No joint leaderboard at {where}: no method ran on all the data with one setting.")

@@ -7,7 +7,9 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Discriminator,
     Field,
+    Tag,
     ValidationError,
     create_model,
     model_validator,
@@ -26,6 +28,13 @@ def as_list(value: Any) -> Any:
 
 # A list that is not empty, for which one item alone may stand.
 OneOrMore = Annotated[list[Item], BeforeValidator(as_list), Field(min_length=1)]
+
+# One value, or a list of values that are each run apart. It stays as it was typed.
+_FORMS = ("one value", "several values")
+Swept = Annotated[
+    Annotated[Item, Tag(_FORMS[0])] | Annotated[list[Item], Field(min_length=1), Tag(_FORMS[1])],
+    Discriminator(lambda value: _FORMS[isinstance(value, list)]),
+]
 
 
 class Section(BaseModel):
@@ -72,7 +81,8 @@ def _is_switch(field: FieldInfo) -> bool:
 
 
 def _fault_message(fault: Mapping[str, Any]) -> str:
-    where = ".".join(str(step + 1) if isinstance(step, int) else step for step in fault["loc"])
+    steps = (step for step in fault["loc"] if step not in _FORMS)
+    where = ".".join(str(step + 1) if isinstance(step, int) else step for step in steps)
     if fault["type"] == "missing":
         return f"the key {where!r} is missing."
     if fault["type"] == "value_error":

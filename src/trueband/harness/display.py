@@ -12,7 +12,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 from rich.text import Text
 
-from trueband.harness.leaderboard import coverage_verdict
+from trueband.harness.leaderboard import by_problem, coverage_verdict, problem_name, ratio_meaning
 from trueband.harness.results import Row
 
 MOST_SUMMARY_ROWS = 60
@@ -62,14 +62,18 @@ def show_summary(rows: Sequence[Row], columns: Sequence[str]) -> None:
         _show([{column: row.get(column) for column in columns} for row in rows])
 
 
-def show_leaderboard(title: str, board: Sequence[Row]) -> None:
-    if not board:
-        return
+def show_leaderboards(title: str, rows: Sequence[Row]) -> None:
+    boards = by_problem(rows).values()
+    for board in boards:
+        _show_leaderboard(f"{title}, at {problem_name(board[0])}", board, MOST_LEADERS // min(len(boards), 4))
+
+
+def _show_leaderboard(title: str, board: Sequence[Row], most: int) -> None:
     print()
-    say(f"{title}. The ratio is the interval score over a plain rolling band's: lower is better.")
-    _show([_standing(row) for row in board[:MOST_LEADERS]])
-    if len(board) > MOST_LEADERS:
-        say(f"The file has {len(board) - MOST_LEADERS} more rows.")
+    say(f"{title}. The ratio is {ratio_meaning(board[0])}: lower is better.")
+    _show([_standing(row) for row in board[:most]])
+    if len(board) > most:
+        say(f"The file has {len(board) - most} more rows.")
     if (best := board[0])["rank"]:
         name = [best["method"], None if best["lr"] is None else f"lr {best['lr']:g}", best.get("settings")]
         say(f"{', '.join(filter(None, name))} ranks first. {coverage_verdict(best)}")
@@ -81,7 +85,7 @@ def _standing(row: Row) -> Row:
         **{key: row.get(key) for key in ("rank", "method", "lr", "settings", "ratio")},
         "95% interval": interval,
         "win_rate": row["win_rate"],
-        "coverage": row["coverage"],
+        **({key: row[key] for key in row if key.startswith("coverage_")} or {"coverage": row["coverage"]}),
         "lost_share": row["lost_share"],
         "note": ", ".join(filter(None, [row["note"], row["beats_next"] and "beats the next"])) or None,
     }

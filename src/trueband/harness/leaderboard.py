@@ -5,6 +5,7 @@ first: every data set weighs the same, and counts once as evidence. The rank fol
 alone, which is a proper rule and already charges for every miss. Lost coverage is shown beside it.
 """
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from statistics import NormalDist
@@ -20,6 +21,63 @@ SIGNIFICANCE = 0.05
 RESAMPLES = 2_000
 # With fewer, even a win on every data set could be chance at that significance.
 DATASETS_FOR_A_TEST = 6
+# Rows that differ in one of these columns answer different questions. Only a table's rows have `levels`.
+PROBLEM = ("alpha", "ahead", "levels", "conditions")
+
+
+def by_problem(rows: Sequence[Row]) -> dict[tuple[Any, ...], list[Row]]:
+    """Rows of a summary or a leaderboard, or cases, by their values in `PROBLEM`."""
+    alike: dict[tuple[Any, ...], list[Row]] = {}
+    for row in rows:
+        alike.setdefault(tuple(map(row.get, PROBLEM)), []).append(row)
+    return alike
+
+
+def problem_name(row: Row) -> str:
+    """Such as "alpha 0.1; ahead 4"."""
+    level = f"level {row['levels']}" if row.get("levels") else f"alpha {row['alpha']:g}"
+    return "; ".join(
+        filter(None, [level, row.get("ahead") and f"ahead {row['ahead']}", row.get("conditions")])
+    )
+
+
+def ratio_terms(row: Row) -> tuple[str, str]:
+    """The loss that ranks this row, and the yardstick that its ratio is to."""
+    if row.get("levels"):
+        return "pinball loss", "the forecast with no band"
+    return "interval score", "a plain rolling band"
+
+
+def ratio_meaning(row: Row) -> str:
+    return "the {} over that of {}".format(*ratio_terms(row))
+
+
+def leaderboards(
+    summary: Sequence[Row], entry: Sequence[str] = ("method", "lr"), tables: Sequence[Row] = ()
+) -> list[Row]:
+    """A leaderboard for each problem, end to end, of the entries that ran in all of its cases.
+
+    Where a problem has one data set, which is among `tables`, its series are the evidence.
+    """
+    boards = []
+    for problem, rows in by_problem([row for row in summary if row["baseline_score"]]).items():
+        entries: dict[object, dict[object, Row]] = {}
+        for row in rows:
+            # The baseline's score tells apart data sets, or forecasters, that only share a name.
+            case = row["dataset"], row["forecaster"], row["baseline_score"]
+            entries.setdefault(tuple(map(row.get, entry)), {})[case] = row
+        cases = dict.fromkeys(case for runs in entries.values() for case in runs)
+        complete = (runs for runs in entries.values() if len(runs) == len(cases))
+        board = leaderboard([runs[case] for runs in complete for case in cases], entry)
+        own = [table for table in by_problem(tables).get(problem, []) if table["baseline_losses"].any()]
+        if (
+            own
+            and board[0]["datasets"] == 1
+            and np.count_nonzero(own[0]["baseline_losses"]) >= DATASETS_FOR_A_TEST
+        ):
+            _judge_over_series(board, own)
+        boards += [{key: rows[0][key] for key in PROBLEM if key in rows[0]} | row for row in board]
+    return boards
 
 
 def leaderboard(summary: Sequence[Row], entry: Sequence[str] = ("method", "lr")) -> list[Row]:
@@ -40,9 +98,12 @@ def leaderboard(summary: Sequence[Row], entry: Sequence[str] = ("method", "lr"))
 
     def table(column: str) -> np.ndarray:
         """A row for each case and a column for each entry. Failures are NaN."""
-        return np.array([[row[column] for row in rows] for rows in entries.values()], float).T
+        return np.array([[row.get(column) for row in rows] for rows in entries.values()], float).T
 
-    scores, coverage = table("interval_score"), table("coverage")
+    levels = cases[0].get("levels")
+    scores, coverage = table("pinball_loss" if levels else "interval_score"), table("coverage")
+    names = [f"coverage_{level}" for level in levels.split(", ")] if levels else []
+    at_levels = {name: _by_dataset(table(name), datasets).mean(axis=0) for name in names}
     logs = _by_dataset(np.log((scores / table("baseline_score")).clip(np.finfo(float).tiny)), datasets)
     kept, lost_share = _judge_coverage(1 - coverage, table("alpha"), table("steps"), datasets)
     wins = _by_dataset(_win_shares(scores), datasets).mean(axis=0)
@@ -58,6 +119,7 @@ def leaderboard(summary: Sequence[Row], entry: Sequence[str] = ("method", "lr"))
             "ratio_high": _number(highs[at]),
             "win_rate": _number(wins[at]),
             "coverage": _number(mean_coverage[at]),
+            **{name: _number(values[at]) for name, values in at_levels.items()},
             "kept_coverage": bool(kept[at]),
             "lost_share": _number(lost_share[at]),
             "beats_next": None,
@@ -80,10 +142,42 @@ def leaderboard(summary: Sequence[Row], entry: Sequence[str] = ("method", "lr"))
 def coverage_verdict(row: Row) -> str:
     """Whether a ranked entry kept its coverage, as a sentence."""
     short = round(row["lost_share"] * row["datasets"])
-    where = f"fell short on {short:,} of {row['datasets']:,} series ({row['lost_share']:.1%})"
+    unit = "tables" if row.get("levels") else "series"
+    if unit == "tables" and row["datasets"] == 1:
+        short = 0  # Its verdict is the overall one.
+    where = f"fell short on {short:,} of {row['datasets']:,} {unit} ({row['lost_share']:.1%})"
     if row["kept_coverage"]:
         return f"It kept its coverage overall, but {where}." if short else "It kept its coverage."
     return f"It lost coverage: it {where}." if short else "It lost coverage on average."
+
+
+def _judge_over_series(board: list[Row], tables: Sequence[Row]) -> None:
+    """In place, give the entries intervals, tests and win rates from the series of one table's cases.
+
+    A series' share of a total loss is its pull on that total's logarithm, so the standard error of a log
+    ratio is the norm of the difference in shares: the delta method.
+    """
+    z, baseline = NormalDist().inv_cdf(1 - SIGNIFICANCE / 2), np.array([t["baseline_losses"] for t in tables])
+    runs = [{(run["method"], run["lr"]): run for run in table["runs"]} for table in tables]
+    failed, scored = np.full(baseline.shape[1], np.nan), baseline.any(axis=0)
+    losses = [
+        np.array([case[row["method"], row["lr"]].get("series_losses", failed) for case in runs])
+        for row in board
+    ]
+
+    def error(first: np.ndarray, second: np.ndarray) -> float:
+        shares = [own / own.sum(axis=1, keepdims=True).clip(np.finfo(float).tiny) for own in (first, second)]
+        return float(np.linalg.norm((shares[0] - shares[1]).mean(axis=0)))
+
+    wins = _win_shares(np.array(losses).mean(axis=1).T[scored]).mean(axis=0)
+    for at, row in enumerate(board):
+        row |= {"win_rate": _number(wins[at]), "series": int(scored.sum())}
+        if row["rank"]:
+            margin = math.exp(z * error(losses[at], baseline))
+            row |= {"ratio_low": row["ratio"] / margin, "ratio_high": row["ratio"] * margin}
+        if row["rank"] and at:
+            lead = math.log(row["ratio"] / board[at - 1]["ratio"])
+            board[at - 1]["beats_next"] = lead > z * error(losses[at], losses[at - 1])
 
 
 def _by_dataset(cases: np.ndarray, datasets: np.ndarray) -> np.ndarray:

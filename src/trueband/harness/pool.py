@@ -9,7 +9,7 @@ import threading
 import time
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import closing
 from functools import partial
@@ -47,10 +47,10 @@ class Pool:
         while batches:
             yield from self._run_away(batches)
 
-    def answers(self, calls: Sequence[Callable[[], Answer]]) -> Generator[Answer, None, None]:
-        """Make the calls in workers, and yield their values as they finish."""
+    def answers(self, calls: Iterable[Callable[[], Answer]], count: int) -> Generator[Answer, None, None]:
+        """Make the `count` calls in workers, and yield their values as they finish."""
         # Given 1, joblib would run the job in this process, where a crash cannot be survived.
-        workers = max(min(self.workers or joblib.cpu_count(), len(calls)), 2)
+        workers = max(min(self.workers or joblib.cpu_count(), count), 2)
         options = {"initializer": _follow_parent, "initargs": (os.getpid(),)}
         parallel = joblib.Parallel(workers, "loky", "generator_unordered", batch_size=1, **options)
         return parallel(joblib.delayed(call)() for call in calls)
@@ -91,8 +91,9 @@ class Pool:
         for name in [name for name in sys.modules if name.startswith(MODULE_PREFIX)]:
             cloudpickle.register_pickle_by_value(sys.modules[name])
         sent = dict(enumerate(batches))
-        calls = [partial(_work, number, list(map(_pickled, batch))) for number, batch in sent.items()]
-        with warnings.catch_warnings(), closing(self.answers(calls)) as answers:
+        # Each job carries its own copy of its data, so it is pickled only when a worker is ready for it.
+        calls = (partial(_work, number, list(map(_pickled, batch))) for number, batch in sent.items())
+        with warnings.catch_warnings(), closing(self.answers(calls, len(sent))) as answers:
             warnings.filterwarnings("ignore", module="joblib")  # It warns of the jobs that a stop cancels.
             for number, outcomes in answers:
                 batches.remove(sent[number])

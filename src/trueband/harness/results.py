@@ -10,7 +10,7 @@ from trueband.harness import safe_pickle
 from trueband.support.atomic import atomic_path
 from trueband.support.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 
 Row = dict[str, Any]
 
@@ -39,11 +39,15 @@ def result_paths(path: Path) -> tuple[Path, Path, Path]:
     return path, table, path.parent / "leaderboards" / table.name
 
 
+def result_bytes(result: Mapping[str, Any]) -> bytes:
+    return safe_pickle.dumps({"format": FORMAT, **result})
+
+
 def write_result(path: Path, result: Mapping[str, Any]) -> None:
     """Write a result and its tables. No file is replaced until all of them are written."""
     _, summary, leaderboard = result_paths(path)
     with ExitStack() as files:
-        files.enter_context(atomic_path(path)).write_bytes(safe_pickle.dumps({"format": FORMAT, **result}))
+        files.enter_context(atomic_path(path)).write_bytes(result_bytes(result))
         write_table(files.enter_context(atomic_path(summary)), result["summary"])
         if result.get("leaderboard"):
             write_table(files.enter_context(atomic_path(leaderboard)), result["leaderboard"])

@@ -19,6 +19,7 @@ RESULTS = Path("results")
 CACHE = RESULTS / ".cache"
 # In a folder of its own, where no config's name can lead.
 JOINT_LEADERBOARD = RESULTS / "leaderboards" / "joint" / "all.csv"
+JOINT_RESULT = JOINT_LEADERBOARD.with_suffix(".pkl")
 
 
 def workspace_path(name: str) -> Path:

@@ -1,13 +1,16 @@
 """The contract that every method keeps, as checks that anyone can run on their own."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
-from trueband.methods.plain import PlainFunction, call_plain
+from trueband.methods.plain import PlainFunction, call_plain, run_plain
 from trueband.methods.registry import Method, find_method
+from trueband.methods.whole_table import run_on_table
+from trueband.table.forecasts import Forecasts, Outcomes
 
 ALPHA = 0.1
 STEPS = 400
@@ -16,6 +19,7 @@ GAP_TOLERANCE = 0.2  # Of the threshold. Booking the gap as hits costs a range-s
 UNIT = 2.0**32  # A power of two rescales floats without rounding.
 
 Run = Callable[..., np.ndarray]
+TableRun = Callable[[Forecasts], np.ndarray]  # The last axis of its answer is the table's rows.
 
 
 class ContractError(AssertionError):
@@ -30,14 +34,17 @@ def check_method(method: str | PlainFunction | Method, **settings: Any) -> None:
     - no look-ahead: the threshold for step t depends on the scores up to t - ahead only;
     - gaps: a missing score (NaN) is neither a hit nor a miss;
     - scale: multiplying the scores multiplies the thresholds.
+
+    A function that takes forecasts, covariates or a whole table is held to the first three, on a panel.
     """
     found = find_method(method)
     for lr in [settings["lr"]] if "lr" in settings else found.lrs:
         at_rate = settings | {"lr": lr}
         check_causal(found, **at_rate)
-        run, scores = _probe(found, at_rate)
-        _check_gaps(found.name, run, scores)
-        _check_scale(found.name, run, scores)
+        if not found.reads_rows:
+            run, scores = _probe(found, at_rate)
+            _check_gaps(found.name, run, scores)
+            _check_scale(found.name, run, scores)
 
 
 def check_causal(method: str | PlainFunction | Method, **settings: Any) -> None:
@@ -46,11 +53,13 @@ def check_causal(method: str | PlainFunction | Method, **settings: Any) -> None:
     Pass `data` for a method that reads it. Its `y` and `scores` are the future too, and are changed with it.
     """
     found = find_method(method)
+    if found.reads_rows:
+        check_on_table(found.name, _table_probe(found, settings), _made_up_panel())
+        return
     run, scores = _probe(found, settings)
     for ahead in sorted({1, 5, settings.get("ahead") or 1}):
         before = run(scores, ahead=ahead)
-        if not np.array_equal(before, run(scores, ahead=ahead)):
-            raise ContractError(f"{found.name} gives other thresholds on a second run. Seed its randomness.")
+        _check_repeats(found.name, before, run(scores, ahead=ahead))
         for cut in (len(scores) // 20, len(scores) // 2, len(scores) * 7 // 8):
             for shift in (50.0, -50.0):
                 future = shift * (np.arange(len(scores)) >= cut)
@@ -60,6 +69,87 @@ def check_causal(method: str | PlainFunction | Method, **settings: Any) -> None:
                         f"{found.name} looks ahead: at ahead={ahead}, changing the scores from step {cut} "
                         f"on moved the threshold of step {moved[0]}."
                     )
+
+
+def check_on_table(name: str, run: TableRun, table: Forecasts) -> None:
+    """Determinism, and no look-ahead from an early, a middle and a late cutoff."""
+    before = run(table)
+    _check_repeats(name, before, run(table))
+    cutoffs = table.cutoffs()[~np.isnan(table.y - table.forecast)]
+    for sign, cutoff in zip((1, -1, 1), np.quantile(cutoffs, [0.1, 0.5, 0.9], method="lower"), strict=True):
+        check_cutoff(name, run, table, before, cutoff, sign)
+
+
+def check_cutoff(
+    name: str, run: TableRun, table: Forecasts, before: np.ndarray, cutoff: int, sign: int = 1
+) -> None:
+    """Change all that became known after a cutoff, in every series. No row issued by then may move."""
+
+    def changed(values: np.ndarray, known_at: np.ndarray, size: int) -> np.ndarray:
+        finite = values[np.isfinite(values)]
+        jump = sign * size * (finite.std() if len(finite) else 0) or sign
+        return (values.T + jump * (known_at > cutoff)).T
+
+    times, cutoffs, outcomes = table.times(), table.cutoffs(), table.outcomes
+    columns = {
+        column: changed(values, times if column == "past_covariates" else cutoffs, 30)
+        for column, values in table.columns.items()
+    }
+    after = run(
+        replace(
+            table,
+            y=changed(table.y, times, 100),
+            forecast=changed(table.forecast, cutoffs, 30),
+            outcomes=outcomes and outcomes._replace(y=changed(outcomes.y, outcomes.time, 100)),
+            columns=columns,
+        )
+    )
+    same = ((before == after) | (np.isnan(before) & np.isnan(after))).reshape(-1, len(times)).all(axis=0)
+    if len(moved := np.flatnonzero(~same & (cutoffs <= cutoff))):
+        raise ContractError(
+            f"{name} looks ahead: changing the outcomes, forecasts and covariates that came after step "
+            f"{cutoff} moved the interval of step {times[moved[0]]}, whose cutoff is {cutoffs[moved[0]]}."
+        )
+
+
+def _check_repeats(name: str, first: np.ndarray, second: np.ndarray) -> None:
+    if not np.array_equal(first, second, equal_nan=True):
+        raise ContractError(f"{name} gives other thresholds on a second run. Seed its randomness.")
+
+
+def _made_up_panel(series: int = 3, steps: int = 120, horizons: int = 3) -> Forecasts:
+    """Random walks in one pool, with last-value forecasts from every step and two of each kind of column."""
+    random, cutoffs = np.random.default_rng(0), steps - horizons
+    y = 100 + random.normal(size=(series, steps)).cumsum(axis=1)
+    own, cutoff, ahead = np.indices((series, cutoffs, horizons)).reshape(3, -1)
+    time, forecast, numbers = cutoff + ahead + 1, y[own, cutoff], np.arange(series + 1)
+    columns = {name: random.normal(size=(len(time), 2)) for name in ("covariates", "past_covariates")}
+    return Forecasts(
+        numbers * cutoffs * horizons,
+        forecast,
+        y[own, time],
+        time=time,
+        cutoff=cutoff,
+        pools=np.zeros(series, np.int64),
+        outcomes=Outcomes(numbers * steps, np.tile(np.arange(steps), series), y.ravel()),
+        columns=columns | {"quantiles": forecast[:, None] + [-2, 2]},
+        levels=(ALPHA / 2, 1 - ALPHA / 2),
+    )
+
+
+def _table_probe(method: Method, settings: dict[str, Any]) -> TableRun:
+    offered = method.offered() | settings
+
+    def run(table: Forecasts) -> np.ndarray:
+        try:
+            if method.takes_table:
+                return run_on_table(method.function, table, table.levels, **offered)
+            table = replace(table, columns=table.columns | {"forecast": table.forecast})
+            return run_plain(method.function, table, ALPHA, **offered)
+        except Exception as error:
+            raise ContractError(f"{method.name} failed: {type(error).__name__}: {error}") from error
+
+    return run
 
 
 def _check_gaps(name: str, run: Run, scores: np.ndarray) -> None:

@@ -12,9 +12,12 @@ from trueband.engine.walk import Walk
 from trueband.methods.kernel import UPPER, Kernel
 from trueband.support.arrays import as_floats
 from trueband.support.errors import InputError
-from trueband.table.forecasts import Forecasts
+from trueband.table.forecasts import Forecasts, Integers
 
 PlainFunction = Callable[..., Any]
+
+# The table's columns that a function is given, step by step beside its scores, if it names them.
+ROW_INPUTS = ("forecast", "covariates", "past_covariates")
 
 
 def plain_function(kind: type[Kernel], name: str, *order: str) -> PlainFunction:
@@ -74,45 +77,74 @@ def run_plain(function: PlainFunction, table: Forecasts, alpha: float, **offered
     """A function's threshold for each row. It runs on each series and horizon, from its first forecast."""
     table, order = table.by_horizon()
     times, cutoffs, data = table.times(), table.cutoffs(), offered["data"]
+    parameters = inspect.signature(function).parameters
+    inputs = {name: table.columns.get(name) for name in ROW_INPUTS if name in parameters.keys() - offered}
+    errors, has_forecast = table.y - table.forecast, ~np.isnan(table.forecast)
     thresholds = np.full(len(table.y), np.inf)
-    for start, stop in pairwise(table.edges):
-        if not len(made := np.flatnonzero(~np.isnan(table.forecast[start:stop]))):
+    for start, stop in pairwise(table.edges.tolist()):
+        if not len(made := has_forecast[start:stop].nonzero()[0]):
             continue
         rows = slice(start + made[0], stop)
-        gaps = np.diff(times[rows])
-        stride = max(int(gaps[0]), 1) if table.cutoff is not None and len(gaps) else 1
-        steps = np.append(0, np.cumsum(np.maximum(gaps // stride, 1)))
+        stride, steps = _steps(times[rows], table.cutoff is not None)
         ahead = -int((cutoffs[start] - times[start]) // stride)
-        scores = np.full(steps[-1] + 1, np.nan)
-        scores[steps] = table.y[rows] - table.forecast[rows]
+        own: dict[str, Any] = {
+            name: _at_steps(each[rows], steps) for name, each in inputs.items() if each is not None
+        }
+        own |= {"ahead": ahead, "data": data.iloc[made[0] :] if hasattr(data, "iloc") else data}
+        own["seasonal_period"] = offered["seasonal_period"] and table.period // gcd(table.period, stride)
+        keywords = taken_keywords(parameters, inputs | offered | own)
+        found = _thresholds(function, _at_steps(errors[rows], steps), alpha, ahead, keywords)
         if table.cutoff is not None:
             # After cutoffs that come early, fewer scores have arrived than `ahead` lets the function see.
-            waiting = steps[np.searchsorted(times[rows], cutoffs[rows], "right")]
-            steps = np.minimum(steps, waiting + ahead - 1)
-        offered |= {"ahead": ahead, "data": data.iloc[made[0] :] if hasattr(data, "iloc") else data}
-        period = offered["seasonal_period"] and table.period // gcd(table.period, stride)
-        thresholds[rows] = call_plain(function, scores, alpha, **offered | {"seasonal_period": period})[steps]
+            steps = np.minimum(steps, steps[times[rows].searchsorted(cutoffs[rows], "right")] + ahead - 1)
+        thresholds[rows] = found[steps]
     placed = np.empty(len(thresholds))
     placed[order] = thresholds
     return placed
 
 
+def _steps(times: Integers, has_cutoffs: bool) -> tuple[int, Integers]:
+    """The table's steps in one of the function's, and the function's step for each of these times."""
+    gaps, steps = times[1:] - times[:-1], np.zeros(len(times), np.int64)
+    stride = max(int(gaps[0]), 1) if has_cutoffs and len(gaps) else 1
+    steps[1:] = np.maximum(gaps // stride, 1).cumsum()
+    return stride, steps
+
+
+def _at_steps(values: np.ndarray, steps: Integers) -> np.ndarray:
+    spread = np.full((steps[-1] + 1, *values.shape[1:]), np.nan)
+    spread[steps] = values
+    return spread
+
+
 def call_plain(function: PlainFunction, scores: np.ndarray, alpha: float, **offered: Any) -> np.ndarray:
-    """The thresholds of someone's own function, which is passed whichever of `offered` it takes.
+    """The thresholds of someone's own function, which is passed whichever of `offered` it takes."""
+    keywords = taken_keywords(inspect.signature(function).parameters, offered)
+    return _thresholds(function, scores, alpha, offered["ahead"], keywords)
 
-    A missing score is NaN. A function that answers those with NaN runs again with the gaps closed.
-    """
-    parameters = inspect.signature(function).parameters
+
+def taken_keywords(parameters: Mapping[str, inspect.Parameter], offered: dict[str, Any]) -> dict[str, Any]:
+    """Those that a function takes. Where None is offered, its own default stands."""
     takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
-    keywords = {key: value for key, value in offered.items() if takes_all or key in parameters}
-    for key in keywords.keys() & parameters.keys():
-        if keywords[key] is None and parameters[key].default is not inspect.Parameter.empty:
-            del keywords[key]
+    return {
+        key: value
+        for key, value in offered.items()
+        if (value is not None or own.default is own.empty if (own := parameters.get(key)) else takes_all)
+    }
 
+
+def _thresholds(
+    function: PlainFunction, scores: np.ndarray, alpha: float, ahead: int, keywords: dict[str, Any]
+) -> np.ndarray:
+    """A missing score is NaN. A function of scores alone that answers with NaN runs again without them."""
     thresholds = _call(function, scores, alpha, keywords)
+    if not np.isnan(thresholds).any():
+        return thresholds
     present = ~np.isnan(scores)
-    if np.isnan(thresholds).any() and not present.all():
-        ahead = offered["ahead"]
+    if inputs := [keywords[name] for name in ROW_INPUTS if isinstance(keywords.get(name), np.ndarray)]:
+        lacking = np.isnan(np.column_stack(inputs)).any(axis=1)
+        thresholds = np.where(np.isnan(thresholds) & lacking, np.inf, thresholds)
+    elif not present.all():
         closed = np.r_[scores[present], np.zeros(ahead)]
         # Step t gets the threshold that rests on just the scores that arrived from steps up to t - ahead.
         position = np.r_[np.arange(ahead), np.cumsum(present) + ahead - 1][: len(scores)]

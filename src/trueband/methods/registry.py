@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from trueband.methods.kernel import Kernel
-from trueband.methods.plain import PlainFunction
+from trueband.methods.plain import ROW_INPUTS, PlainFunction
+from trueband.methods.whole_table import takes_table
 from trueband.support.errors import InputError, unknown
 from trueband.support.keywords import refuse_unread
 from trueband.support.sources import source_stamp
@@ -36,6 +37,17 @@ class Method:
     @property
     def builtin(self) -> bool:
         return self.kernel is not None
+
+    @property
+    def takes_table(self) -> bool:
+        return takes_table(self.function)
+
+    @property
+    def reads_rows(self) -> bool:
+        """Whether it takes the table, or any of its columns beside the scores."""
+        return self.takes_table or not inspect.signature(self.function).parameters.keys().isdisjoint(
+            ROW_INPUTS
+        )
 
     @property
     def stamp(self) -> str:
@@ -103,6 +115,7 @@ def method(name: str, lrs: Iterable[float | None] | float | None = None) -> Call
     """Register `f(scores, alpha, lr, ahead, **context) -> {"q": thresholds}` under a name.
 
     The threshold for step t may use `scores[: t - ahead + 1]`. The harness runs it once for each of `lrs`.
+    A function `f(rows, levels, ...)` gets a whole table instead, and returns each row's quantiles.
     """
     if not isinstance(name, str):
         raise InputError('A method needs a name: write @tb.method("Mine").')
@@ -129,7 +142,8 @@ def _describe(function: PlainFunction, name: str, lrs: Iterable[float | None] | 
 def load_methods(folder: Path) -> None:
     """Register the methods in a folder's Python files, in place of those of any folder loaded before.
 
-    In a file that registers none, each public function of `(scores, alpha, ...)` goes by its own name.
+    In a file that registers none, each public function of `(scores, alpha, ...)` or `(rows, levels, ...)`
+    goes by its own name.
     """
     while _from_folder:
         _own.pop(_from_folder.pop(), None)
@@ -157,5 +171,5 @@ def _looks_like_method(name: str, function: object, path: Path) -> bool:
         inspect.isfunction(function)
         and not name.startswith("_")
         and function.__code__.co_filename == str(path)
-        and list(inspect.signature(function).parameters)[:2] == ["scores", "alpha"]
+        and (list(inspect.signature(function).parameters)[:2] == ["scores", "alpha"] or takes_table(function))
     )

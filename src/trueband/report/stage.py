@@ -12,6 +12,7 @@ from typing import NamedTuple, Protocol, cast
 from trueband.harness.leaderboard import leaderboard
 from trueband.harness.pool import Pool
 from trueband.harness.results import read_result
+from trueband.harness.workspace import JOINT_RESULT
 from trueband.report.page.writer import write_contents, write_index, write_report
 from trueband.report.paper.sheet import paper_style, save
 from trueband.report.paper.tables import save_table
@@ -65,6 +66,8 @@ def _folder(source: Path, home: Path) -> Path:
     """A result in `home` lends its name, which is unique there. Any other adds a mark of where it lies."""
     if source.parent.resolve() == home.resolve() and source.suffix == ".pkl" and source.stem.strip("."):
         return home / "plots" / source.stem
+    if source.resolve() == JOINT_RESULT.resolve():
+        return home / "plots" / "joint leaderboard"
     mark = hashlib.sha256(bytes(source.resolve())).hexdigest()[:8]
     return home / "plots" / f"{slug(source.stem)}-{mark}"
 

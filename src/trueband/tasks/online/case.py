@@ -1,20 +1,14 @@
-"""One series under one forecaster, and the jobs that run on it. These may run in another process."""
+"""One data set under one forecaster: which of its rows are scored, and how."""
 
-import time
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from trueband.api.arrays import intervals
-from trueband.api.scores import SCORES
-from trueband.compiled import compiling_announced
-from trueband.methods.contract import ContractError, check_causal
-from trueband.methods.registry import Method
-from trueband.metrics import summarize
+from trueband.api.scores import Pair
+from trueband.metrics import covered, pinball_loss, summarize
 from trueband.support.errors import InputError
+from trueband.table.forecasts import Forecasts, Integers, owners, run_starts
 from trueband.tasks.online.baseline import rolling_band
 
 # A run's columns in the summary, which a failed run has too.
@@ -23,120 +17,108 @@ METRICS = (*summarize(np.zeros(1), np.zeros(1), np.zeros(1), 0.5), "miss_bound",
 
 @dataclass(frozen=True)
 class Case:
-    """All that a method's run depends on, but for the method."""
+    """All that a method's run depends on, but for the method. Bounds have the shape (levels, 2, rows)."""
 
-    y: np.ndarray
-    forecast: np.ndarray
+    table: Forecasts
+    alphas: tuple[float, ...]  # From the narrowest band to the widest.
     score: str
-    alpha: float
-    ahead: int
+    minsize: float
     T_burnin: int
     seasonal_period: int | None
-    minsize: float
-    scores: np.ndarray | None
-    scorecasts: np.ndarray | None
+    scored: Integers
+    scores: Pair | None = None
+    scorecasts: Pair | None = None
 
-    @cached_property
-    def centre(self) -> np.ndarray:
-        """The point forecast: the middle one of quantiles."""
-        return self.forecast if self.forecast.ndim == 1 else np.median(self.forecast, axis=1)
+    def measure(self, bounds: np.ndarray) -> dict[str, Any]:
+        """A run's `lower`, `upper` and `metrics`."""
+        lower, upper = bounds[0]
+        return {
+            "lower": lower,
+            "upper": upper,
+            "metrics": self._summary(lower[self.scored], upper[self.scored]),
+        }
 
-    @cached_property
-    def outcomes(self) -> np.ndarray:
-        """The steps that have both a forecast and an outcome."""
-        return np.flatnonzero(~np.isnan(self.y - self.centre))
+    def yardstick(self) -> dict[str, Any]:
+        """What every run's score is divided by."""
+        table, is_upper = self.table, self.score == "upper"
+        band = rolling_band(table.y, table.forecast, self.alphas[0], table.ahead, is_upper)
+        return {"score": self.measure(np.array([band]))["metrics"]["interval_score"]}
 
-    @property
-    def first_scored(self) -> int:
-        """The first step whose interval can rest on more than `T_burnin` scores."""
-        return int(self.outcomes[self.T_burnin]) + self.ahead
-
-    def require_steps_to_score(self) -> None:
-        if len(self.outcomes) <= self.T_burnin or self.first_scored > self.outcomes[-1]:
-            raise InputError(
-                f"{len(self.outcomes):,} steps have a forecast and an outcome, which leaves none to score "
-                f"after T_burnin {self.T_burnin:,} at ahead {self.ahead:,}. Lower T_burnin."
-            )
-
-    def measure(self, lower: np.ndarray, upper: np.ndarray) -> dict[str, Any]:
-        rows = self.outcomes[self.outcomes >= self.first_scored]
-        bounds = lower[rows], upper[rows]
-        return summarize(
-            self.y[rows], *bounds, self.alpha, centre=self.centre[rows], one_sided=self.one_sided
-        )
-
-    @property
-    def one_sided(self) -> bool:
-        return self.score == "upper"
+    def _summary(self, lower: np.ndarray, upper: np.ndarray, scale: Any = 1.0) -> dict[str, Any]:
+        y, centre = self.table.y[self.scored] / scale, self.table.forecast[self.scored] / scale
+        ends = lower / scale, upper / scale
+        return summarize(y, *ends, self.alphas[-1], centre=centre, one_sided=self.score == "upper")
 
 
-def score_baseline(case: Case) -> float:
-    band = rolling_band(case.y, case.centre, case.alpha, case.ahead, case.one_sided)
-    return case.measure(*band)["interval_score"]
+@dataclass(frozen=True, kw_only=True)
+class TableCase(Case):
+    """Its loss is the pinball loss of every band's two ends, in units of each series' own scale."""
+
+    scales: np.ndarray  # Of the scored rows.
+
+    def measure(self, bounds: np.ndarray) -> dict[str, Any]:
+        """Only the scored rows' bounds are kept. The metrics of a single band are those of the widest."""
+        bounds = bounds[..., self.scored]
+        lower, upper = bounds.swapaxes(0, 1)
+        losses, hits = self._losses(bounds), covered(self.table.y[self.scored], lower, upper)
+        metrics = self._summary(lower[-1], upper[-1], self.scales)
+        metrics |= dict.fromkeys(("worst_coverage", "longest_miss"))  # The rows are no one sequence.
+        metrics |= {"pinball_loss": losses.sum() / len(self.scored)}
+        metrics |= {
+            f"coverage_{level_of(alpha)}": own.mean() for alpha, own in zip(self.alphas, hits, strict=True)
+        }
+        return {"lower": lower, "upper": upper, "series_losses": losses, "metrics": metrics}
+
+    def yardstick(self) -> dict[str, Any]:
+        """The forecast alone, as a band of no width. A table may have too few errors for a rolling band."""
+        losses = self._losses(self.table.forecast[self.scored])
+        return {"score": losses.sum() / len(self.scored), "series_losses": losses}
+
+    def _losses(self, bounds: np.ndarray) -> np.ndarray:
+        """Each series' sum over its rows. An empty band is scored as one of no width at the forecast."""
+        y, centre = self.table.y[self.scored], self.table.forecast[self.scored]
+        levels = np.array([[[alpha / 2], [1 - alpha / 2]] for alpha in self.alphas])
+        losses = pinball_loss(y - np.where(np.isnan(bounds), centre, bounds), levels).mean(axis=(0, 1))
+        return np.bincount(self.table.series[self.scored], losses / self.scales, self.table.count)
 
 
-def vet(method: Method, settings: dict[str, Any], ahead: int, data: pd.DataFrame) -> None:
-    """Refuse a user's method that looks ahead on made-up scores."""
-    try:
-        check_causal(method, **settings, ahead=ahead, data=data)
-    except ContractError as error:
-        raise InputError(str(error)) from None
+def level_of(alpha: float) -> str:
+    return f"{100 * (1 - alpha):.10g}"
 
 
-def run_method(case: Case, method: Method, settings: dict[str, Any], data: pd.DataFrame | None) -> dict:
-    """A method's bounds and metrics. Only a user's own method is given `data`."""
-    with compiling_announced():
-        _warm_up(case, method, settings)
-        start = time.thread_time()
-        lower, upper = _bounds(case, method, settings, data)
-        seconds = time.thread_time() - start
-    if data is not None:
-        _refuse_look_ahead(case, method, settings, data, np.stack([lower, upper]))
-    sides = SCORES[case.score].sides
-    bound = method.miss_bound(case.alpha / sides, len(case.outcomes), case.ahead)
-    extra = {"miss_bound": None if bound is None else sides * bound, "cpu_seconds": seconds}
-    return {"lower": lower, "upper": upper, "metrics": case.measure(lower, upper) | extra}
-
-
-def _bounds(case: Case, method: Method, settings: dict[str, Any], data: pd.DataFrame | None) -> Any:
-    return intervals(
-        case.y,
-        case.forecast,
-        case.alpha,
-        case.ahead,
-        method,
-        case.seasonal_period,
-        score=case.score,
-        minsize=case.minsize,
-        scores=case.scores,
-        scorecasts=case.scorecasts,
-        data=None if data is None else data.copy(),
-        **{"T_burnin": case.T_burnin} | settings,
-    )
-
-
-_warm: set[str] = set()
-
-
-def _warm_up(case: Case, method: Method, settings: dict[str, Any]) -> None:
-    """Load or compile a kernel on two steps, so that this is not booked as the time of its first run."""
-    if method.builtin and method.name not in _warm:
-        _warm.add(method.name)
-        intervals(case.y[:2], case.centre[:2], method=method, **settings)
-
-
-def _refuse_look_ahead(
-    case: Case, method: Method, settings: dict[str, Any], data: pd.DataFrame, bounds: np.ndarray
-) -> None:
-    """Run again with another future. `vet` cannot see a look-ahead that starts after a long warm-up."""
-    cut = (case.first_scored + int(case.outcomes[-1])) // 2
-    jump = 100 * (np.nanstd(case.y) or 1.0) * (np.arange(len(case.y)) >= cut)
-    scores = None if case.scores is None else (case.scores.T + jump).T
-    changed = replace(case, y=case.y + jump, scores=scores)
-    again = np.stack(_bounds(changed, method, settings, data.assign(y=changed.y)))
-    same = (bounds == again) | (np.isnan(bounds) & np.isnan(again))
-    if len(moved := np.flatnonzero(~same.all(axis=0)[: cut + case.ahead])):
+def scored_steps(table: Forecasts, burn_in: int) -> tuple[int, Integers]:
+    """The first step whose interval can rest on more than `burn_in` scores, and those scored from there."""
+    steps = np.flatnonzero(~np.isnan(table.y - table.forecast))
+    if len(steps) <= burn_in or (first := int(steps[burn_in]) + table.ahead) > steps[-1]:
         raise InputError(
-            f"{method.name} looks ahead: changing the outcomes from step {cut} on moved the interval of "
-            f"step {moved[0]}."
+            f"{len(steps):,} steps have a forecast and an outcome, which leaves none to score "
+            f"after T_burnin {burn_in:,} at ahead {table.ahead:,}. Lower T_burnin."
         )
+    return first, steps[steps >= first]
+
+
+def scored_windows(table: Forecasts, count: int | None) -> tuple[Integers, np.ndarray]:
+    """The rows of each series' last `count` cutoffs, by default its last quarter, and their scales.
+
+    A series' scale is its mean absolute change up to its first scored cutoff. With none, it is not scored.
+    """
+    rows = np.flatnonzero(~np.isnan(table.y - table.forecast))
+    series, cutoffs = table.series[rows], table.cutoffs()[rows]
+    starts = run_starts(series, cutoffs)
+    windows = np.bincount(series[starts], minlength=table.count)
+    firsts = np.cumsum(windows) - np.minimum(windows, count or -(-windows // 4))
+    opens = np.append(cutoffs[starts], 0)[firsts]
+
+    edges, time, y = table.outcomes or (table.edges, table.times(), table.y)
+    owner = owners(edges)
+    known = ~np.isnan(y) & (time <= opens[owner])
+    owner, y = owner[known], y[known]
+    within = owner[1:] == owner[:-1]
+    totals, changes = (np.bincount(owner[1:], each * within, table.count) for each in (np.abs(np.diff(y)), 1))
+    scales = (totals / changes.clip(1))[series]
+    if not (kept := (cutoffs >= opens[series]) & (scales > 0)).any():
+        raise InputError(
+            "no row can be scored. A series needs a row with a forecast and an outcome, and outcomes that "
+            "vary before its cutoff: give more windows, or a `history`."
+        )
+    return rows[kept], scales[kept]

@@ -1,21 +1,39 @@
 """The keys of an online experiment. The descriptions here are the reference in the docs."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from trueband.api.scores import SCORES
-from trueband.harness.config import Named, OneOrMore, Section, TableKeys, as_list
+from trueband.harness.config import Named, OneOrMore, Section, Swept, TableKeys, as_list
 from trueband.methods.kernel import MAX_AHEAD, MAX_PERIOD, MAX_WINDOW, Rate
 from trueband.methods.registry import find_method, registered_methods
 from trueband.support.errors import InputError, spelled
+from trueband.tasks.online.entrants import FORECAST, MAX_RUNS, NOTHING, WITHHOLDABLE, Entrant, entrants_of
 from trueband.tasks.online.published import is_published, translate
 
 MAX_RATES = 1_000
+MAX_SEEDS = 1_000
+DEFAULT_WINDOWS = 4
+_SHARED = ("alpha", "ahead", "score", "minsize", "seasonal_period")
 
 Ahead = Annotated[int, Field(ge=1, le=MAX_AHEAD)]
 Period = Annotated[int, Field(ge=1, le=MAX_PERIOD)]
+Names = Annotated[list[str], BeforeValidator(as_list)]
+Alpha = Annotated[float, Field(gt=0, lt=1)]
+
+
+class Problem(NamedTuple):
+    """One point of a sweep. Runs are ranked only within one."""
+
+    alphas: tuple[float, ...]  # From the narrowest band to the widest. Only a table can have several.
+    ahead: int | None
+
+    @property
+    def ends(self) -> tuple[float, ...]:
+        """The quantile levels of the bands' ends."""
+        return tuple(round(end, 12) for alpha in self.alphas for end in (alpha / 2, 1 - alpha / 2))
 
 
 class SeriesEntry(TableKeys):
@@ -24,8 +42,17 @@ class SeriesEntry(TableKeys):
     name: str | None = Field(None, description="A registered data set, or else what to call this one.")
     path: str | None = Field(None, description="A table file, or a pattern such as `series/*.csv`.")
     synthetic: OneOrMore[dict[str, Any]] | None = Field(None, description="Segments of synthetic scores.")
-    seed: int = Field(0, ge=0, description="Of the synthetic scores.")
+    seed: Swept[Annotated[int, Field(ge=0)]] = Field(
+        0, description="Of the synthetic scores. Each of a list gives a data set."
+    )
     seasonal_period: Period | None = Field(None, description="Overrides the config's, for this data set.")
+    covariates: Names = Field([], description="Columns that are known at the cutoff.")
+    past_covariates: Names = Field([], description="Columns that are known only with the outcome.")
+    history: str | None = Field(None, description="For a table: a file of earlier outcomes.")
+    pool: bool | str = Field(
+        True, description="For a table: `false` keeps each series alone, and a column gives each its pool."
+    )
+    group: str | None = Field(None, description="For a table: a column by which to break coverage down.")
 
     @classmethod
     def expand(cls, given: Any) -> Any:
@@ -35,6 +62,8 @@ class SeriesEntry(TableKeys):
     def _has_one_origin(self) -> Self:
         if (self.path and self.synthetic) or not (self.name or self.path or self.synthetic):
             raise InputError("give one of `path` and `synthetic`, or the `name` of a registered data set.")
+        if len(as_list(self.seed)) > MAX_SEEDS:
+            raise InputError(f"there may be at most {MAX_SEEDS:,} seeds.")
         return self
 
 
@@ -55,8 +84,18 @@ class MethodChoice(Section):
 
     model_config = ConfigDict(extra="allow")
 
+    name: str = Field("", description="The method, if the entry stands under a label of your own.")
     lrs: Annotated[OneOrMore[Rate | None], Field(max_length=MAX_RATES)] | None = Field(
         None, description="Learning rates, each a run of its own. Default: the method's grid."
+    )
+    sweep: dict[str, OneOrMore[Any]] = Field(
+        {}, description="Settings, each with a list of values to run. It serves where a bare list would not."
+    )
+    centre: Swept[str] | None = Field(None, description="Overrides the config's, for this method.")
+    without: Any = Field(
+        NOTHING,
+        description=f"What to withhold from it: {', '.join(f'`{name}`' for name in WITHHOLDABLE)}. Each of a "
+        "list is a run, and a list within it is withheld together.",
     )
 
     @classmethod
@@ -73,7 +112,7 @@ class MethodChoice(Section):
 class Contender(Named):
     """One of the two `methods` of a comparison."""
 
-    name: str = Field(description="A method that the config runs.")
+    name: str = Field(description="A method that the config runs, as results call it.")
     lr: Rate | None = Field(None, description="One of its rates. Needed if it has several.")
 
 
@@ -91,8 +130,24 @@ class Config(Section):
     """The top level of an online experiment."""
 
     dataset: OneOrMore[SeriesEntry] = Field(description="The data sets.")
-    alpha: float = Field(0.1, gt=0, lt=1, description="The share of outcomes that may be missed.")
-    ahead: Ahead = Field(1, description="Steps from issuing an interval to learning its outcome.")
+    alpha: Swept[Alpha] = Field(
+        0.1, description="The share of outcomes that may be missed. Each of a list is ranked apart."
+    )
+    level: OneOrMore[Annotated[float, Field(gt=1, lt=100)]] | None = Field(
+        None, description="In place of `alpha`: the levels, in percent, of bands that are scored together."
+    )
+    ahead: Swept[Ahead] | None = Field(
+        None,
+        description="Steps from issuing an interval to learning its outcome, or a table's longest horizon. "
+        "Each of a list is ranked apart. Default: 1 for a series, and a table's own.",
+    )
+    windows: Annotated[int, Field(ge=1, le=MAX_WINDOW)] | None = Field(
+        None, description=f"The cutoffs from which a table's series are forecast. Default: {DEFAULT_WINDOWS}."
+    )
+    window_step: Ahead | None = Field(None, description="Steps between those cutoffs. Default: `ahead`.")
+    scored_windows: Annotated[int, Field(ge=1, le=MAX_WINDOW)] | None = Field(
+        None, description="How many of each series' last cutoffs are scored in a table. Default: a quarter."
+    )
     T_burnin: int = Field(
         100, ge=0, le=MAX_WINDOW, description="Scores that methods learn from before any step is scored."
     )
@@ -110,12 +165,18 @@ class Config(Section):
     methods: dict[str, MethodChoice] = Field(
         {}, validate_default=True, description="Names, or names with settings. Default: every registered one."
     )
+    skip: Names = Field([], description="Methods to leave out of those.")
+    centre: Swept[str] = Field(
+        FORECAST, description="What methods put their bands around: `forecast`, or `auto` for Auto's median."
+    )
     compare: Annotated[list[Comparison], BeforeValidator(as_list)] = Field(
         [], description="Runs to draw side by side."
     )
 
     @classmethod
     def expand(cls, given: Any) -> Any:
+        if isinstance(given, Mapping) and given.get("level") and given.get("alpha", 0.1) != 0.1:
+            raise InputError("give `alpha` or `level`, not both.")
         return translate(given) if is_published(given) else given
 
     @field_validator("score")
@@ -133,43 +194,82 @@ class Config(Section):
             elif "name" in entry:
                 entry = {entry["name"]: {key: value for key, value in entry.items() if key != "name"}}
             for typed, settings in entry.items():
-                if (name := find_method(str(typed)).name) in named:
-                    raise InputError(f"{name!r} is there twice. Keep one, and list its rates in `lrs`.")
-                named[name] = settings
-        return named or dict.fromkeys(method.name for method in registered_methods())
+                label, choice = _labelled(str(typed), {} if settings is None else settings)
+                if label in named:
+                    raise InputError(
+                        f"{label!r} is there twice. Keep one and list its settings, or give one a `label`."
+                    )
+                named[label] = choice
+        return named or {method.name: {"name": method.name} for method in registered_methods()}
 
     @model_validator(mode="after")
     def _resolve(self) -> Self:
-        for name, choice in self.methods.items():
-            choice.lrs = list(dict.fromkeys(choice.lrs or find_method(name).lrs))
-            _check_settings(name, choice)
+        skipped = {find_method(name).name for name in self.skip}
+        self.methods = {label: each for label, each in self.methods.items() if each.name not in skipped}
+        for choice in self.methods.values():
+            choice.lrs = list(dict.fromkeys(choice.lrs or find_method(choice.name).lrs))
+        entrants = self.entrants()
+        if not 0 < (runs := len(entrants) * len(as_list(self.alpha)) * len(as_list(self.ahead))) <= MAX_RUNS:
+            raise InputError(f"its lists make {runs:,} runs on each case. There may be 1 to {MAX_RUNS:,}.")
+        ahead = max(problem.ahead or 1 for problem in self.problems())
         for forecaster in self.forecasters:
-            if (forecaster.ahead or self.ahead) < self.ahead:
+            if (forecaster.ahead or ahead) < ahead:
                 raise InputError(
                     f"forecaster {forecaster.name!r} has ahead {forecaster.ahead}, so it would use outcomes "
-                    f"that an interval {self.ahead} steps ahead cannot know. Give it {self.ahead} or more."
+                    f"that an interval {ahead} steps ahead cannot know. Give it {ahead} or more."
                 )
+        if len(self.level or ()) > 1 and any(entry.synthetic for entry in self.dataset):
+            raise InputError("synthetic scores have one band at a time. List `alpha` in place of `level`.")
         for contender in (each for comparison in self.compare for each in comparison.methods):
-            self._find_run(contender)
+            _find_run(contender, entrants)
         return self
 
-    def _find_run(self, contender: Contender) -> None:
-        name = contender.name = find_method(contender.name).name
-        if name not in self.methods:
-            raise InputError(f"compare: {name!r} is not among this config's methods.")
-        rates = self.methods[name].lrs or []
-        if contender.lr is None and len(rates) == 1:
-            contender.lr = rates[0]
-        elif contender.lr not in rates:
-            raise InputError(f"compare: {name!r} has lr {contender.lr}, but it runs at {rates}.")
+    def problems(self) -> list[Problem]:
+        bands = [(alpha,) for alpha in as_list(self.alpha)]
+        if self.level:
+            bands = [tuple(round(1 - level / 100, 14) for level in sorted(set(self.level)))]
+        return list(
+            dict.fromkeys(Problem(alphas, ahead) for alphas in bands for ahead in as_list(self.ahead))
+        )
+
+    def entrants(self) -> list[Entrant]:
+        found: dict[tuple[str, Any], Entrant] = {}
+        for label, choice in self.methods.items():
+            try:
+                for key in {*choice.settings, *choice.sweep} & {*_SHARED, "lr"}:
+                    place = "in `lrs`" if key == "lr" else "at the top level, where it holds for every method"
+                    raise InputError(f"{key} belongs {place}.")
+                given = choice.settings | {"centre": choice.centre or self.centre, "without": choice.without}
+                for each in entrants_of(
+                    label, find_method(choice.name), choice.lrs or [], given, choice.sweep
+                ):
+                    if found.setdefault((each.label, each.settings["lr"]), each) is not each:
+                        raise InputError(f"{each.label!r} is there twice. Keep one.")
+            except InputError as error:
+                raise InputError(f"methods.{label}: {error}") from None
+        return list(found.values())
+
+    def wants_table(self, entry: SeriesEntry) -> bool:
+        """Whether some key has a meaning only for a table, so that the data set is to be read as one."""
+        own = entry.history or entry.group or entry.pool is not True
+        return bool(own or self.level or self.windows or self.window_step or self.scored_windows)
 
 
-def _check_settings(name: str, choice: MethodChoice) -> None:
-    try:
-        for key in choice.settings.keys() & {"alpha", "ahead", "score", "minsize", "seasonal_period", "lr"}:
-            place = "in `lrs`" if key == "lr" else "at the top level, where it holds for every method"
-            raise InputError(f"{key} belongs {place}.")
-        for lr in choice.lrs or []:
-            find_method(name).check({**choice.settings, "lr": lr})
-    except InputError as error:
-        raise InputError(f"methods.{name}: {error}") from None
+def _labelled(typed: str, settings: Any) -> tuple[str, Any]:
+    """The label of an entry of `methods`, and its settings with the method's full name among them."""
+    if not isinstance(settings, Mapping):
+        return find_method(typed).name, settings
+    name = find_method(str(settings.get("name", typed))).name
+    label = settings.get("label") or (typed if "name" in settings else name)
+    return str(label), {key: value for key, value in settings.items() if key != "label"} | {"name": name}
+
+
+def _find_run(contender: Contender, entrants: list[Entrant]) -> None:
+    labels = {entrant.label.casefold(): entrant.label for entrant in entrants}
+    name = contender.name = labels.get(contender.name.casefold()) or find_method(contender.name).name
+    if not (rates := [entrant.settings["lr"] for entrant in entrants if entrant.label == name]):
+        raise InputError(f"compare: {name!r} is not among this config's methods, as results call them.")
+    if contender.lr is None and len(rates) == 1:
+        contender.lr = rates[0]
+    elif contender.lr not in rates:
+        raise InputError(f"compare: {name!r} has lr {contender.lr}, but it runs at {rates}.")

@@ -1,189 +1,146 @@
-"""The plan of an online experiment: forecast every series, then run every method on every forecast."""
+"""The plan of an online experiment: forecast every data set, then run every method on every forecast."""
 
-from collections.abc import Generator
-from dataclasses import fields
+from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from trueband.api.scores import SCORES
-from trueband.forecasters.builtin import BuiltIn
-from trueband.forecasters.registry import find_forecaster
-from trueband.harness.leaderboard import leaderboard
+from trueband.harness.leaderboard import leaderboards
 from trueband.harness.results import Row
 from trueband.harness.workspace import Experiment, Plan
-from trueband.methods.registry import Method, find_method
 from trueband.support.cache import digest
 from trueband.support.errors import InputError
-from trueband.support.jobs import Job, Outcome, gather
-from trueband.tasks.online.case import METRICS, Case, run_method, score_baseline, vet
+from trueband.support.jobs import Job, Outcome, Rounds, gather
+from trueband.tasks.online.case import METRICS, Case, level_of
 from trueband.tasks.online.config import Config as Config
-from trueband.tasks.online.forecast import forecast
-from trueband.tasks.online.sources import Series, load_series
+from trueband.tasks.online.config import Problem
+from trueband.tasks.online.entrants import AUTO, OWN_BANDS, Entrant
+from trueband.tasks.online.posing import COMPILED_STEP_SECONDS, JOB_SECONDS, Posed, cases_of
+from trueband.tasks.online.running import Data, find_centre, run_entrant, score_yardstick, vet
+from trueband.tasks.online.sources import Series, load_sources
+from trueband.tasks.online.tables import LongTable
 
 COLUMNS = (
     "dataset",
     "forecaster",
     "method",
     "lr",
+    "alpha",
+    "ahead",
     "coverage",
     "mean_width",
     "median_width",
     "interval_score",
+    "pinball_loss",
 )
 
-SUPPLIED = "supplied"
-
 # Rough costs, which only decide whether workers are started.
-JOB_SECONDS = 1e-3
 VETTING_SECONDS = 0.05
-COMPILED_STEP_SECONDS = 1e-6
 PYTHON_STEP_SECONDS = 5e-5
 
 
-class Entrant(NamedTuple):
-    """A method at one rate."""
-
-    method: Method
-    stamp: str
-    settings: dict[str, Any]
-
-
 def plan(config: Config, experiment: Experiment) -> Plan:
-    entrants = _entrants(config)
+    entrants, datasets = config.entrants(), load_sources(config, experiment)
     plans = [
-        _plan_case(config, series, label, source, entrants)
-        for series in load_series(config, experiment)
-        for label, source in _forecasts(config, series).items()
+        _plan_case(_about(problem, dataset, label), dataset, posing, entrants)
+        for problem in config.problems()
+        for dataset in datasets
+        for label, posing in cases_of(config, problem, dataset).items()
     ]
     found = yield from gather(plans)
     summary = [row for each in found for row in each["summary"]]
-    cases = [each["case"] for each in found if "case" in each]
-    if not cases:
+    cases, tables = ([each[kind] for each in found if kind in each] for kind in ("case", "table"))
+    if not (cases or tables):
         raise InputError("{dataset}, {forecaster}: {error}".format_map(summary[0]))
-    return {"summary": summary, "leaderboard": leaderboard(summary), "cases": cases}
+    board = leaderboards(summary, tables=tables)
+    return {"summary": summary, "leaderboard": board, "cases": cases, "tables": tables}
 
 
-def _entrants(config: Config) -> list[Entrant]:
-    entrants = []
-    for name, choice in config.methods.items():
-        method = find_method(name)
-        entrants += [Entrant(method, method.stamp, {**choice.settings, "lr": lr}) for lr in choice.lrs or []]
-    return entrants
-
-
-def _forecasts(config: Config, series: Series) -> dict[str, np.ndarray | Job]:
-    """By label: the data set's own forecasts, or else a job for each forecaster."""
-    if (supplied := series.override("forecasts", "forecast")) is not None:
-        return {SUPPLIED: supplied}
-    found: dict[str, np.ndarray | Job] = {}
-    for choice in config.forecasters:
-        forecaster = find_forecaster(choice.name)
-        if (label := choice.label or forecaster.name) in found:
-            raise InputError(f"two forecasters are called {label!r}. Give one of them a `label`.")
-        settings: dict[str, Any] = {"ahead": config.ahead, "seasonal_period": series.period}
-        if config.score and SCORES[config.score].quantiles:
-            settings["quantiles"] = [config.alpha / 2, 0.5, 1 - config.alpha / 2]
-        settings |= choice.model_dump(exclude={"name", "label"}, exclude_none=True)
-        forecaster.check(settings)
-        call = partial(forecast, forecaster, series.y, settings)
-        cost = {"seconds": _seconds(series, compiled=True)} if isinstance(forecaster, BuiltIn) else {}
-        found[label] = Job(call, (forecaster.name, forecaster.stamp, series.y, settings), series.name, **cost)
-    return found
+def _about(problem: Problem, dataset: Series | LongTable, label: str) -> Row:
+    """The columns that name a case. Only a table has `levels`, and its `ahead` may be None: all horizons."""
+    about = {"dataset": dataset.name, "forecaster": label, "alpha": problem.alphas[-1]}
+    if isinstance(dataset, Series):
+        return about | {"ahead": problem.ahead or 1}
+    return about | {"ahead": problem.ahead, "levels": ", ".join(map(level_of, problem.alphas))}
 
 
 def _plan_case(
-    config: Config, series: Series, label: str, source: np.ndarray | Job, entrants: list[Entrant]
+    about: Row, dataset: Series | LongTable, posing: Rounds[Posed], entrants: list[Entrant]
 ) -> Plan:
-    """One series under one forecaster. Where that fails, every method's row says why."""
-    about = {"dataset": series.name, "forecaster": label}
-    vetting = {
-        at: _vet_job(config, series, each) for at, each in enumerate(entrants) if not each.method.builtin
-    }
-    made, *verdicts = yield from _forecast_and_vet(source, list(vetting.values()))
+    """One data set under one forecaster. Where that fails, every method's row says why."""
     try:
-        case = _case(config, series, made)
+        case, shown = yield from posing
     except InputError as error:
-        runs = [_run(entrant, Outcome(error=str(error))) for entrant in entrants]
-        return {"summary": [_row(about, config, run, None) for run in runs]}
-
-    refused = {at: verdict for at, verdict in zip(vetting, verdicts, strict=True) if verdict.error}
-    stamp = digest([getattr(case, field.name) for field in fields(case)])
-    jobs = {at: _run_job(series, case, stamp, each) for at, each in enumerate(entrants) if at not in refused}
-    yardstick = Job(partial(score_baseline, case), stamp, series.name, _seconds(series, compiled=True))
-    baseline, *ran = yield [yardstick, *jobs.values()]
-    outcomes = refused | dict(zip(jobs, ran, strict=True))
-    runs = [_run(entrant, outcomes[at]) for at, entrant in enumerate(entrants)]
-    shown = {key: getattr(case, key) for key in ("y", "forecast", "score", "alpha", "ahead", "first_scored")}
+        return {
+            "summary": [_row(about, each, _run(each, Outcome(error=str(error))), None) for each in entrants]
+        }
+    series = dataset if isinstance(dataset, Series) else None
+    if not series and _has_own_bands(case):
+        entrants = [*entrants, OWN_BANDS]
+    baseline, outcomes = yield from _run_entrants(case, dataset.name, series, entrants)
+    runs = [_run(entrant, outcome) for entrant, outcome in zip(entrants, outcomes, strict=True)]
+    shown |= {"score": case.score, "seasonal_period": case.seasonal_period, "runs": runs}
+    shown |= {} if series else {"baseline_losses": baseline["series_losses"]}
     return {
-        "summary": [_row(about, config, run, baseline.value) for run in runs],
-        "case": {**about, "time": series.time, **shown, "seasonal_period": series.period, "runs": runs},
+        "summary": [_row(about, *each, baseline.get("score")) for each in zip(entrants, runs, strict=True)],
+        "case" if series else "table": about | shown,
     }
 
 
-def _forecast_and_vet(
-    source: np.ndarray | Job, vetting: list[Job]
-) -> Generator[list[Job], list[Outcome], list[Outcome]]:
-    if isinstance(source, Job):
-        return (yield [source, *vetting])
-    return [Outcome(source), *(yield vetting)]
+def _has_own_bands(case: Case) -> bool:
+    return set(Problem(case.alphas, None).ends) <= {round(level, 12) for level in case.table.levels}
 
 
-def _case(config: Config, series: Series, made: Outcome) -> Case:
-    if made.error:
-        raise InputError(made.error)
-    quantiles, scores = made.value.ndim == 2, series.override("scores")
-    score = config.score or _default_score(quantiles, scores)
-    if SCORES[score].quantiles != quantiles:
-        has = "quantiles" if quantiles else "one number a step"
-        raise InputError(f"the score {score} does not fit forecasts that are {has}. Choose another `score`.")
-    case = Case(
-        series.y,
-        made.value,
-        score,
-        config.alpha,
-        config.ahead,
-        config.T_burnin,
-        series.period,
-        config.minsize,
-        scores,
-        series.override("scorecasts"),
-    )
-    case.require_steps_to_score()
-    return case
+def _run_entrants(
+    case: Case, group: str, series: Series | None, entrants: list[Entrant]
+) -> Rounds[tuple[dict[str, Any], list[Outcome]]]:
+    """First the yardstick, Auto's centre and the checks of users' methods. Then the runs that are left."""
+    stamp = digest(replace(case, table=replace(case.table)))  # A fresh table holds no cached values.
+    quick = _seconds(case, COMPILED_STEP_SECONDS)
+    jobs: dict[object, Job] = {"yardstick": Job(partial(score_yardstick, case), stamp, group, quick)}
+    if any(entrant.centre == AUTO for entrant in entrants):
+        jobs[AUTO] = Job(partial(find_centre, case), stamp, group, quick)
+    frame, frame_stamp = (series.frame, series.stamp) if series else (None, None)
+    for at, (_, method, settings, *_) in enumerate(entrants):
+        if method and not (method.builtin or method.reads_rows):
+            depends_on = (method.name, method.stamp, settings, case.table.ahead, frame_stamp)
+            call = partial(vet, method, settings, case.table.ahead, frame)
+            jobs[at] = Job(call, depends_on, group, VETTING_SECONDS)
+    first = dict(zip(jobs, (yield list(jobs.values())), strict=True))
+
+    outcomes, runs = {}, {}
+    for at, entrant in enumerate(entrants):
+        centre = first[AUTO] if entrant.centre == AUTO else Outcome()
+        if error := first.get(at, Outcome()).error or centre.error:
+            outcomes[at] = Outcome(error=error)
+        else:
+            runs[at] = _run_job(case, stamp, group, series, entrant, centre.value)
+    outcomes |= dict(zip(runs, (yield list(runs.values())), strict=True))
+    return first["yardstick"].value or {}, [outcomes[at] for at in range(len(entrants))]
 
 
-def _default_score(quantiles: bool, scores: np.ndarray | None) -> str:
-    """Two sides, unless the data's own scores are one distance a step, which says nothing of direction."""
-    if scores is None or scores.ndim == 2:
-        return "cqr-asymmetric" if quantiles else "signed-residual"
-    if quantiles:
-        return "cqr-symmetric"
-    return "signed-residual" if (scores < 0).any() else "absolute-residual"
-
-
-def _vet_job(config: Config, series: Series, entrant: Entrant) -> Job:
-    call = partial(vet, entrant.method, entrant.settings, config.ahead, series.frame)
-    depends_on = (entrant.method.name, entrant.stamp, entrant.settings, config.ahead, series.stamp)
-    return Job(call, depends_on, series.name, VETTING_SECONDS)
-
-
-def _run_job(series: Series, case: Case, stamp: str, entrant: Entrant) -> Job:
+def _run_job(
+    case: Case, stamp: str, group: str, series: Series | None, entrant: Entrant, centre: np.ndarray | None
+) -> Job:
     method = entrant.method
-    data, data_stamp = (None, None) if method.builtin else (series.frame, series.stamp)
-    depends_on = (stamp, data_stamp, method.name, entrant.stamp, entrant.settings)
-    call = partial(run_method, case, method, entrant.settings, data)
-    return Job(call, depends_on, series.name, _seconds(series, method.builtin))
+    is_own = method is not None and not method.builtin
+    data, data_stamp = (
+        (Data(series.frame, series.covariates), series.stamp) if series and is_own else (None, None)
+    )
+    code = method and (method.name, method.stamp)
+    depends_on = (stamp, data_stamp, code, entrant.settings, entrant.without, centre)
+    seconds = _seconds(case, PYTHON_STEP_SECONDS if is_own else COMPILED_STEP_SECONDS)
+    return Job(partial(run_entrant, case, entrant, centre, data), depends_on, group, seconds)
 
 
-def _seconds(series: Series, compiled: bool) -> float:
-    return JOB_SECONDS + len(series.y) * (COMPILED_STEP_SECONDS if compiled else PYTHON_STEP_SECONDS)
+def _seconds(case: Case, a_step: float) -> float:
+    return JOB_SECONDS + len(case.table.y) * len(case.alphas) * a_step
 
 
 def _run(entrant: Entrant, outcome: Outcome) -> dict[str, Any]:
     return {
-        "method": entrant.method.name,
+        "method": entrant.label,
         "lr": entrant.settings["lr"],
         "status": "ok" if outcome.error is None else "failed",
         "error": outcome.error,
@@ -191,15 +148,14 @@ def _run(entrant: Entrant, outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def _row(about: Row, config: Config, run: dict[str, Any], baseline: float | None) -> Row:
+def _row(about: Row, entrant: Entrant, run: dict[str, Any], baseline: float | None) -> Row:
     return {
+        **{key: about[key] for key in ("dataset", "forecaster")},
+        **{key: run[key] for key in ("method", "lr")},
         **about,
-        "method": run["method"],
-        "lr": run["lr"],
-        "alpha": config.alpha,
-        "ahead": config.ahead,
         "status": run["status"],
         **dict.fromkeys(METRICS) | run["metrics"],
         "baseline_score": baseline,
+        "settings": entrant.description,
         "error": run["error"],
     }

@@ -1,24 +1,29 @@
-"""From a config's `dataset` entries to series, with their override columns as arrays."""
+"""From a config's `dataset` entries to series and tables."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from trueband.data.contract import refuse_cutoffs
+from trueband.api.banding import label_codes
+from trueband.data.contract import cutoff_column
 from trueband.data.files.options import ReadOptions
-from trueband.data.files.table import read_table
-from trueband.data.registry import dataset_names, find_dataset, load_datasets
+from trueband.data.files.table import Table, read_table
+from trueband.data.registry import Dataset, dataset_names, find_dataset, load_datasets
 from trueband.data.series import series_in
 from trueband.data.synthetic import synthetic_scores
 from trueband.data.time.grid import seasonal_period
 from trueband.forecasters.registry import is_shipped
+from trueband.harness.config import as_list
 from trueband.harness.workspace import Experiment, looks_like_path, workspace_path
 from trueband.support.cache import digest
-from trueband.support.errors import InputError
+from trueband.support.errors import InputError, unknown
+from trueband.table.forecasts import Forecasts
 from trueband.tasks.online.config import Config, SeriesEntry
+from trueband.tasks.online.tables import LongTable, table_of_file, table_of_frame
 
 
 @dataclass(frozen=True)
@@ -26,11 +31,13 @@ class Series:
     name: str
     frame: pd.DataFrame
     period: int | None
+    # The frame's columns that are `covariates` and `past_covariates`, where there are any.
+    covariates: dict[str, list[str]] = field(default_factory=dict)
 
     @cached_property
     def stamp(self) -> str:
         """Of the loaded values, so it covers the file, the loader and the reader alike."""
-        return digest(self.frame, self.period)
+        return digest(self.frame, self.period, self.covariates)
 
     @cached_property
     def y(self) -> np.ndarray:
@@ -45,6 +52,23 @@ class Series:
         local = index.tz_localize(None)
         return (local if local.is_unique else index.tz_convert(None)).to_numpy()
 
+    def with_covariates(self, table: Forecasts) -> Forecasts:
+        is_text = {name: self.frame[name].dtype.kind not in "biuf" for name in self.frame}
+        columns = {
+            kind: np.column_stack(
+                [
+                    label_codes(self.frame[name]) if is_text[name] else np.array(self.frame[name], float)
+                    for name in names
+                ]
+            )
+            for kind, names in self.covariates.items()
+        }
+        return replace(
+            table,
+            columns=columns,
+            labels=tuple(is_text[name] for name in self.covariates.get("covariates", ())),
+        )
+
     def override(self, *names: str) -> np.ndarray | None:
         """The first of these columns that there is, with a second axis if its cells are sequences."""
         for name in filter(self.frame.__contains__, names):
@@ -58,16 +82,15 @@ class Series:
         return None
 
 
-def load_series(config: Config, experiment: Experiment) -> list[Series]:
+def load_sources(config: Config, experiment: Experiment) -> list[Series | LongTable]:
     if _may_need_registry(config) and (path := workspace_path("datasets.py")).is_file():
         load_datasets(path)
-    found: dict[str, Series] = {}
-    for source in config.dataset:
-        for name, frame in _frames(source, experiment):
-            if name in found:
-                raise InputError(f"two data sets are called {name!r}. Give one of them a `name`.")
-            period = source.seasonal_period or config.seasonal_period or seasonal_period(frame.index)
-            found[name] = Series(name, frame, period)
+    found: dict[str, Series | LongTable] = {}
+    for entry in config.dataset:
+        for each in _sources(config, entry, experiment):
+            if each.name in found:
+                raise InputError(f"two data sets are called {each.name!r}. Give one of them a `name`.")
+            found[each.name] = each
     return list(found.values())
 
 
@@ -77,31 +100,72 @@ def _may_need_registry(config: Config) -> bool:
     return names_a_dataset or not all(is_shipped(choice.name) for choice in config.forecasters)
 
 
-def _frames(source: SeriesEntry, experiment: Experiment) -> Iterator[tuple[str, pd.DataFrame]]:
-    name = source.name or ""
-    if source.synthetic:
-        yield name or experiment.name, synthetic_scores(source.synthetic, source.seed)
-    elif source.path:
-        yield from _tables(source.path, name, source.read_options(), experiment)
+def _sources(config: Config, entry: SeriesEntry, experiment: Experiment) -> Iterator[Series | LongTable]:
+    name = entry.name or ""
+    if entry.synthetic:
+        seeds = as_list(entry.seed)
+        for seed in seeds:
+            called = (name or experiment.name) + (f"/seed {seed}" if len(seeds) > 1 else "")
+            period = entry.seasonal_period or config.seasonal_period
+            yield _series(called, synthetic_scores(entry.synthetic, seed), entry, period)
+    elif entry.path:
+        yield from _files(config, entry, entry.path, name, experiment)
     elif looks_like_path(name) and name.casefold() not in map(str.casefold, dataset_names()):
-        yield from _tables(name, "", source.read_options(), experiment)
-    elif source.read_options() != ReadOptions():
+        yield from _files(config, entry, name, "", experiment)
+    elif entry.read_options() != ReadOptions() or entry.history:
         raise InputError(f"{name!r} is given options for reading a file, but no `path`.")
     else:
-        dataset = find_dataset(name)
-        yield dataset.name, dataset.load()
+        yield _registered(config, entry, find_dataset(name))
 
 
-def _tables(
-    pattern: str, name: str, options: ReadOptions, experiment: Experiment
-) -> Iterator[tuple[str, pd.DataFrame]]:
-    """A series is called by as much of name/file/id as it takes to tell it from the others."""
-    files = experiment.data_files(pattern)
-    for path in files:
-        table = read_table(path, options)
-        refuse_cutoffs(table.columns, table.origin)
+def _registered(config: Config, entry: SeriesEntry, dataset: Dataset) -> Series | LongTable:
+    given, period = dataset.read(), entry.seasonal_period or config.seasonal_period or dataset.seasonal_period
+    if not _is_table(given):
+        given = dataset.as_series(given)
+        if not config.wants_table(entry):
+            return _series(dataset.name, given, entry, period)
+        given = given[
+            [*given.columns.intersection(["y", "forecast"]), *entry.covariates, *entry.past_covariates]
+        ].rename_axis("ds")
+    frame, history = given if isinstance(given, tuple) else (given, None)
+    entry = entry.model_copy(update={"freq": dataset.freq})
+    return replace(table_of_frame(dataset.name, frame, history, entry, period), ahead=dataset.ahead)
+
+
+def _is_table(given: Any) -> bool:
+    if not isinstance(given, pd.DataFrame):
+        return isinstance(given, tuple) and len(given) == 2
+    return bool(cutoff_column([*given, *given.index.names])) or {"unique_id", "ds"} <= set(given)
+
+
+def _series(name: str, frame: pd.DataFrame, entry: SeriesEntry, period: int | None) -> Series:
+    covariates = {
+        kind: names for kind in ("covariates", "past_covariates") if (names := getattr(entry, kind))
+    }
+    for column in {*entry.covariates, *entry.past_covariates} - (others := set(map(str, frame)) - {"y"}):
+        raise unknown("covariate", column, others)
+    return Series(name, frame, period or seasonal_period(frame.index), covariates)
+
+
+def _files(
+    config: Config, entry: SeriesEntry, pattern: str, name: str, experiment: Experiment
+) -> Iterator[Series | LongTable]:
+    """A data set is called by as much of name/file/id as it takes to tell it from the others."""
+    files, options = experiment.data_files(pattern), entry.read_options()
+    period = entry.seasonal_period or config.seasonal_period
+    histories: list[Table | None] = [None] * len(files)
+    if entry.history:
+        histories = [
+            read_table(path, replace(options, sheet=None)) for path in experiment.data_files(entry.history)
+        ]
+        if len(histories) != len(files):
+            raise InputError(f"{pattern!r} names {len(files)} file(s) and its `history` {len(histories)}.")
+    for path, history in zip(files, histories, strict=True):
+        table, parts = read_table(path, options), [name, path.stem if len(files) > 1 else ""]
+        if cutoff_column(table.columns) or config.wants_table(entry):
+            yield table_of_file("/".join(filter(None, parts)) or path.stem, table, history, entry, period)
+            continue
         frames = series_in(table, path)
         for key, frame in frames.items():
-            several = len(files) > 1
-            parts = [name, path.stem if several else "", key if len(frames) > 1 else ""]
-            yield "/".join(filter(None, parts)) or key, frame
+            called = "/".join(filter(None, [*parts, key if len(frames) > 1 else ""])) or key
+            yield _series(called, frame, entry, period)

@@ -1,10 +1,12 @@
 """The report of the online task: intervals issued step by step around a forecaster."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from trueband.report.parts import Exhibit, Record, Section
-from trueband.tasks.online.report import cases, grids
+from trueband.tasks.online.report import cases, curves, grids, standings, sweeps
+from trueband.tasks.online.report.breakdown import coverage_breakdowns
 from trueband.tasks.online.report.comparison import (
     ComparedRuns,
     can_compare,
@@ -13,27 +15,52 @@ from trueband.tasks.online.report.comparison import (
     comparisons,
 )
 from trueband.tasks.online.report.explorer import band_explorer
-from trueband.tasks.online.report.standings import (
-    headline,
-    leaderboard_table,
-    ratio_chart,
-    run_table,
-    width_chart,
-)
+from trueband.tasks.online.report.ranks import can_rank, rank_diagram
 
-__all__ = ["exhibits", "headline", "sections"]
+
+def headline(result: Record) -> str:
+    return (standings.headline if len(sweeps.problems(result)) == 1 else sweeps.sweep_headline)(result)
 
 
 def sections(result: Record) -> Iterator[Section]:
-    if result["leaderboard"]:
-        yield from filter(None, [ratio_chart(result), width_chart(result)])
-        yield leaderboard_table(result)
+    problems = sweeps.problems(result)
+    if result["leaderboard"] and len(problems) == 1:
+        yield from filter(None, [standings.ratio_chart(result), standings.width_chart(result)])
+        yield standings.leaderboard_table(result)
+    elif result["leaderboard"]:
+        yield sweeps.sweep_table(result)
+        yield from map(curves.chart, sweeps.horizon_curves(result))
+        yield from (
+            standings.leaderboard_table(own, name) for name, own in problems.items() if own["leaderboard"]
+        )
     if cases.drawable(result):
-        yield band_explorer(result)
-    yield run_table(result)
+        yield band_explorer(result | {"cases": sweeps.named_cases(problems)})
+    if len(problems) == 1:
+        yield from map(curves.chart, coverage_breakdowns(result))
+    yield standings.run_table(result)
 
 
 def exhibits(result: Record) -> Iterator[Exhibit]:
+    problems = sweeps.problems(result)
+    if len(problems) > 1 and result["leaderboard"]:
+        if panels := sweeps.horizon_curves(result):
+            yield Exhibit(("horizons",), partial(curves.figure, panels), "Ratio and coverage by horizon")
+        yield Exhibit(("sweep",), partial(sweeps.sweep_table, result), "The ratio at each setting")
+    for name, own in problems.items():
+        for exhibit in (*_series_exhibits(own), *_overall_exhibits(own, name)):
+            yield replace(exhibit, name=(name, *exhibit.name)) if name else exhibit
+
+
+def _overall_exhibits(result: Record, problem: str) -> Iterator[Exhibit]:
+    if panels := coverage_breakdowns(result):
+        yield Exhibit(("coverage breakdown",), partial(curves.figure, panels), "Where the leaders cover")
+    if can_rank(board := result["leaderboard"]):
+        yield Exhibit(("critical difference",), partial(rank_diagram, board), "Critical-difference diagram")
+    if board:
+        yield Exhibit(("leaderboard",), partial(standings.leaderboard_table, result, problem), "Leaderboard")
+
+
+def _series_exhibits(result: Record) -> Iterator[Exhibit]:
     drawable = cases.drawable(result)
     wanted = comparisons(result) if drawable else []
     by_series: dict[str, list[Record]] = {}
@@ -45,8 +72,6 @@ def exhibits(result: Record) -> Iterator[Exhibit]:
         for comparison in wanted:
             table = partial(comparison_table, same_series, comparison)
             yield Exhibit((series, comparison.name), table, f"Table of {comparison.title}")
-    if result["leaderboard"]:
-        yield Exhibit(("leaderboard",), partial(leaderboard_table, result), "Leaderboard")
 
 
 def _case_figures(case: Record, wanted: list[ComparedRuns]) -> Iterator[Exhibit]:

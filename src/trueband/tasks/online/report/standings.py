@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from trueband.harness.leaderboard import coverage_verdict
+from trueband.harness.leaderboard import PROBLEM, coverage_verdict, ratio_meaning, ratio_terms
 from trueband.report.colours import INK, MISS, MUTED, SERIES
 from trueband.report.parts import Chart, Ratio, Record, Table
 from trueband.report.text import chart_text, counted, failures, percent, run_label
@@ -33,6 +33,7 @@ _RUN_COLUMNS = {
     "forecaster": "forecaster",
     "method": "method",
     "coverage": "coverage",
+    "pinball_loss": "pinball loss",
     "interval_score": "score",
     "median_width": "median width",
     "mean_width": "mean width",
@@ -48,26 +49,33 @@ def headline(result: Record) -> str:
         return f"No method could be ranked.{failures(result)}"
     best = ranked[0]
     lead = _LEAD[best["beats_next"]].format(run_label(ranked[1])) if len(ranked) > 1 else ""
-    target = percent(1 - result["summary"][0]["alpha"])
+    target, (loss, yardstick) = percent(1 - result["summary"][0]["alpha"]), ratio_terms(best)
+    extent = f"{best['series']:,} series" if "series" in best else counted(best["datasets"], "data set")
     return (
-        f"{run_label(best)} ranks first over {counted(best['datasets'], 'data set')}. It covers "
-        f"{best['coverage']:.1%} for a target of {target}, and its interval score is {best['ratio']:.3f} "
-        f"times that of a plain rolling band. {coverage_verdict(best)}{lead}{failures(result)}"
+        f"{run_label(best)} ranks first over {extent}. It covers "
+        f"{best['coverage']:.1%} for a target of {target}, and its {loss} is {best['ratio']:.3f} "
+        f"times that of {yardstick}. {coverage_verdict(best)}{lead}{failures(result)}"
     )
 
 
-def leaderboard_table(result: Record) -> Table:
+def leaderboard_table(result: Record, problem: str = "") -> Table:
+    first = result["leaderboard"][0]
+    levels = {key: f"covers {key.partition('_')[2]}%" for key in first if key.startswith("coverage_")}
+    columns: dict[str, str] = {}
+    for key, heading in _LEADERBOARD_COLUMNS.items():
+        columns |= levels if levels and key == "coverage" else {key: heading}
+    interval = "interval over series" if "series" in first else "bootstrap interval over data sets"
     note = (
-        "Ratio: the geometric mean of the interval score over a plain rolling band's. Low and high: its 95% "
-        "bootstrap interval over data sets. Lost share: the share of series on which coverage clearly fell "
-        "short. Win rate: the share of the other rows that it outscores, on average. Beats next: whether its "
-        "lead over the next row is more than chance. The rank follows the ratio alone."
+        f"Ratio: the geometric mean of {ratio_meaning(first)}. Low and high: its 95% {interval}. "
+        "Lost share: the share of data sets on which coverage clearly fell short. Win rate: the share of the "
+        "other rows that it outscores, on average. Beats next: whether its lead over the next row is more "
+        "than chance. The rank follows the ratio alone."
     )
     rows = [
         row | {key: Ratio(row[key]) for key in ("ratio", "ratio_low", "ratio_high") if row[key] is not None}
         for row in result["leaderboard"]
     ]
-    return _table("Leaderboard", rows, _LEADERBOARD_COLUMNS, note)
+    return _table(f"Leaderboard at {problem}" if problem else "Leaderboard", rows, columns, note)
 
 
 def run_table(result: Record) -> Table:
@@ -76,7 +84,8 @@ def run_table(result: Record) -> Table:
         f"intervals. Worst coverage of {cases.WINDOW}: the lowest over {cases.WINDOW} outcomes in a row, "
         "which is the lowest point of the rolling line. Longest miss: the most misses in a row."
     )
-    return _table("Every run", result["summary"], _RUN_COLUMNS, note)
+    swept = {key: key for key in PROBLEM if len({row.get(key) for row in result["summary"]}) > 1}
+    return _table("Every run", result["summary"], swept | _RUN_COLUMNS, note)
 
 
 def ratio_chart(result: Record) -> Chart | None:
@@ -100,16 +109,17 @@ def ratio_chart(result: Record) -> Chart | None:
         "error_x": {"array": high - ratio, "arrayminus": ratio - low, "color": SERIES[0], "width": 3},
         "hovertemplate": "%{text}<br>%{x:.3f}<extra></extra>",
     }
+    loss, yardstick = ratio_terms(rows[0])
     label = {"xref": "paper", "x": 0, "xanchor": "left", "yanchor": "bottom", "yshift": 4, "showarrow": False}
     layout = {
-        "xaxis": {"title": {"text": "Relative to a plain rolling band"}, "showgrid": False},
+        "xaxis": {"title": {"text": f"Relative to {yardstick}"}, "showgrid": False},
         "yaxis": {"range": [len(rows) - 0.6, -0.8], "dtick": 1, "showticklabels": False},
         "margin": {"l": 12},
         "annotations": [{**label, "y": at, "text": name} for at, name in enumerate(names)],
     }
-    bars = " The bars are 95% bootstrap intervals." if np.isfinite(low).any() else ""
+    bars = " The bars are 95% intervals." if np.isfinite(low).any() else ""
     note = f"The {len(rows)} best. Lower is better.{bars}"
-    return Chart("Interval score", [trace], layout, note)
+    return Chart(loss.capitalize(), [trace], layout, note)
 
 
 def width_chart(result: Record) -> Chart | None:
@@ -137,7 +147,7 @@ def width_chart(result: Record) -> Chart | None:
         points("lost coverage", lost, color=MISS, symbol="x", size=8),
         points("first", [row for row in rows if row["rank"] == 1], color=INK, symbol="star", size=14),
     ]
-    target = 1 - result["cases"][0]["alpha"]
+    target = 1 - result["summary"][0]["alpha"]
     line = {"color": MUTED, "dash": "dash", "width": 1}
     layout = {
         "showlegend": True,
@@ -166,7 +176,7 @@ def _table(title: str, records: list[Record], columns: dict[str, str], note: str
 def _relative_widths(result: Record) -> dict[cases.RunKey, float]:
     """Each run's median width over that of its case's middle run, as a geometric mean over cases."""
     ratios = defaultdict(list)
-    for case in result["cases"]:
+    for case in [*result["cases"], *result.get("tables", ())]:
         widths = {
             cases.key(run): run["metrics"]["median_width"] for run in case["runs"] if run["status"] == "ok"
         }

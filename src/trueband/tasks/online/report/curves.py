@@ -1,0 +1,90 @@
+"""A line for each leading method, as a chart on the page or as panels of a figure."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from trueband.report.colours import MUTED, RULE, SERIES
+from trueband.report.paper.sheet import BODY, SMALL, WIDTH, fitted
+from trueband.report.parts import Chart, Record
+from trueband.report.text import chart_text, shown
+
+_MARKERS = "osD^v"
+_MOST_NAMES = 16  # along an axis
+_MOST_MARKERS = 24  # on a line
+
+
+class Curves(NamedTuple):
+    title: str
+    axis: str
+    x: Sequence[float] | Sequence[str]  # Names are categories, which no line joins.
+    lines: dict[str, np.ndarray]
+    target: float | None  # The lines are coverage if there is one.
+    note: str = ""
+
+    @property
+    def names(self) -> list[str]:
+        return [shown(each) for each in self.x if isinstance(each, str)]
+
+    @property
+    def places(self) -> np.ndarray:
+        return np.arange(1, len(self.x) + 1) if self.names else np.array(self.x)
+
+
+def leaders(board: Sequence[Record]) -> list[Record]:
+    """The best row of each of the best methods: one for each colour."""
+    firsts = {row["method"]: row for row in reversed(board) if row["note"] != "failed"}
+    return [row for row in board if firsts.get(row["method"]) is row][: len(SERIES)]
+
+
+def chart(curves: Curves) -> Chart:
+    names, mode = list(map(chart_text, curves.names)), "markers" if curves.names else "lines+markers"
+    value = "%{y:.1%}" if curves.target else "%{y:.3f}"
+    shared = {"x": curves.places, "text": names or curves.places, "mode": mode, "marker": {"size": 6}}
+    traces = [
+        {"name": chart_text(name), "y": y, "hovertemplate": f"%{{text}}: {value}", **shared}
+        for name, y in curves.lines.items()
+    ]
+    ticks = {"tickvals": curves.places} if len(curves.x) <= _MOST_NAMES else {}
+    layout: Record = {
+        "showlegend": True,
+        "xaxis": {
+            "title": {"text": curves.axis},
+            **ticks,
+            **({"ticktext": names} if ticks and names else {}),
+        },
+    }
+    if target := curves.target:
+        line = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": target, "y1": target}
+        layout |= {"yaxis": {"tickformat": ".1~%"}}
+        layout |= {"shapes": [line | {"line": {"color": MUTED, "dash": "dash", "width": 1}}]}
+    return Chart(curves.title, traces, layout, curves.note)
+
+
+def figure(panels: Sequence[Curves]) -> Figure:
+    """Two panels to a row. All of them have the same lines."""
+    rows, columns = -(-len(panels) // 2), min(len(panels), 2)
+    sheet = Figure((WIDTH, 2.2 * rows + 0.5), layout="constrained")
+    for number, curves in enumerate(panels, 1):
+        axes, few = sheet.add_subplot(rows, columns, number), len(curves.x) <= _MOST_MARKERS
+        for (name, y), marker in zip(curves.lines.items(), _MARKERS, strict=False):
+            style: Record = {"linewidth": 0 if curves.names else 1, "markersize": 3.5 if few else 1.5}
+            axes.plot(curves.places, y, marker=marker, label=fitted(name, 3, BODY)["text"], **style)
+        if curves.target:
+            axes.axhline(curves.target, color=MUTED, linestyle="--", linewidth=0.7, label="target", zorder=1)
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        if curves.names and len(curves.x) <= _MOST_NAMES:
+            names = [fitted(name, 0.8, SMALL)["text"] for name in curves.names]
+            axes.set_xticks(curves.places, names, rotation=30, ha="right", rotation_mode="anchor")
+        elif len(curves.x) <= _MOST_NAMES:
+            axes.set_xticks(curves.places)
+        axes.set_title(curves.title, loc="left", size=BODY, weight="bold")
+        axes.set_xlabel(curves.axis)
+        axes.tick_params(labelsize=SMALL, color=MUTED)
+        axes.grid(axis="y", color=RULE, linewidth=0.4)
+    sheet.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2, fontsize=SMALL)
+    return sheet

@@ -1,0 +1,151 @@
+"""The jobs that run methods on a case, and that check a user's own. They may run in another process."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import joblib
+import numpy as np
+import pandas as pd
+
+from trueband.api.arrays import intervals
+from trueband.api.request import Request, band_name, own_band
+from trueband.api.scores import SCORES
+from trueband.compiled import compiling_announced
+from trueband.methods.contract import ContractError, check_causal, check_cutoff, check_on_table
+from trueband.methods.registry import DEFAULT, Method
+from trueband.support.errors import InputError
+from trueband.table.forecasts import Forecasts, owners
+from trueband.tasks.online.case import Case, TableCase
+from trueband.tasks.online.entrants import Entrant
+
+CHECKED_SERIES = 30  # Of a table. The check runs a user's function five more times on them.
+
+
+class Data(NamedTuple):
+    """A series' whole frame, for a user's function, and its columns that the case's table holds too."""
+
+    frame: pd.DataFrame
+    covariates: dict[str, list[str]]  # By the name of the table's column.
+
+    def changed(self, table: Forecasts, original: Forecasts) -> pd.DataFrame:
+        """With the changes that were made to the table."""
+        shifts = dict.fromkeys(("forecast", "forecasts"), table.forecast - original.forecast)
+        for kind, names in self.covariates.items():
+            shifts |= dict(zip(names, (table.columns[kind] - original.columns[kind]).T, strict=True))
+        frame = self.frame.assign(y=self.frame["y"] + np.nan_to_num(table.y - original.y))
+        for name, shift in shifts.items():
+            if name in frame.select_dtypes("number") and (shift := np.nan_to_num(shift)).any():
+                frame[name] = frame[name] + shift
+        return frame
+
+
+def score_yardstick(case: Case) -> dict[str, Any]:
+    return case.yardstick()
+
+
+def find_centre(case: Case) -> np.ndarray:
+    """Auto's median for each row, which rests only on what was known at its cutoff."""
+    if case.scores or case.scorecasts:
+        raise InputError("a data set's own scores and scorecasts are not measured from Auto's centre.")
+    request = Request.of_levels(90, 0.5, (None, None), DEFAULT)
+    with compiling_announced(), joblib.parallel_config("sequential"):
+        return request.columns("", case.table, None, "")[band_name("", "q", 50)]
+
+
+def vet(method: Method, settings: dict[str, Any], ahead: int, data: pd.DataFrame | None) -> None:
+    """Refuse a user's method that looks ahead on made-up scores."""
+    with _as_input_error():
+        check_causal(method, **settings, ahead=ahead, data=data)
+
+
+def run_entrant(case: Case, entrant: Entrant, centre: np.ndarray | None, data: Data | None) -> dict[str, Any]:
+    """An entrant's bounds and metrics. Only a user's own method is given `data`."""
+    if not (method := entrant.method):
+        return case.measure(np.array([own_band("", case.table, alpha) for alpha in case.alphas]))
+    given = _withholding(_around(case.table, centre), entrant.without)
+    period = None if "period" in entrant.without else case.seasonal_period
+    settings = {"T_burnin": case.T_burnin, "ahead": given.ahead, "seasonal_period": period} | entrant.settings
+    request = Request.of(case.alphas, method, case.score, case.minsize, **settings)
+
+    def run(table: Forecasts) -> np.ndarray:
+        bases = [own_band("", table, alpha) for alpha in case.alphas] if request.score.quantiles else None
+        scores: Any = case.scores and tuple(side + np.nan_to_num(table.y - given.y) for side in case.scores)
+        frame = data and data.changed(table, given)
+        return np.array(request.bounds(table, None, "", bases, scores, case.scorecasts, frame))
+
+    # The harness gives each core a job, and one thread's clock is to hold all of a run's time.
+    with compiling_announced(), joblib.parallel_config("sequential"):
+        _warm_up(method, entrant.settings)
+        start = time.thread_time()
+        bounds = run(given)
+        seconds = time.thread_time() - start
+    with _as_input_error():  # `vet` cannot see a look-ahead that starts after a long warm-up.
+        if not method.builtin and (method.reads_rows or isinstance(case, TableCase)):
+            first = int(given.series[case.scored[0]])
+            check_on_table(method.name, run, given.part(first, min(first + CHECKED_SERIES, given.count)))
+        elif not method.builtin:
+            check_cutoff(method.name, run, given, bounds, int(case.scored[0] + case.scored[-1]) // 2)
+    measured = case.measure(bounds)
+    measured["metrics"] |= {"miss_bound": _miss_bound(case, method), "cpu_seconds": seconds}
+    return measured
+
+
+def _miss_bound(case: Case, method: Method) -> float | None:
+    if isinstance(case, TableCase):
+        return None
+    sides, outcomes = SCORES[case.score].sides, int(np.sum(~np.isnan(case.table.y - case.table.forecast)))
+    bound = method.miss_bound(case.alphas[0] / sides, outcomes, case.table.ahead)
+    return None if bound is None else sides * bound
+
+
+def _around(table: Forecasts, centre: np.ndarray | None) -> Forecasts:
+    """With the forecast moved to this centre, and the model's own quantiles along with it."""
+    if centre is None:
+        return table
+    columns = dict(table.columns)
+    if table.levels:
+        columns["quantiles"] = columns["quantiles"] + (centre - table.forecast)[:, None]
+    return replace(table, forecast=centre, columns=columns)
+
+
+def _withholding(table: Forecasts, without: tuple[str, ...]) -> Forecasts:
+    def lacking(*names: str) -> dict[str, np.ndarray]:
+        return {name: values for name, values in table.columns.items() if name not in names}
+
+    if "pool" in without:
+        table = replace(table, pools=None)
+    if "period" in without:
+        table = replace(table, period=1)
+    if "covariates" in without:
+        table = replace(table, columns=lacking("covariates", "past_covariates"), labels=())
+    if "own_quantiles" in without:
+        table = replace(table, columns=lacking("quantiles"), levels=())
+    if "history" in without:  # The outcomes from before a series' first forecast.
+        times, made = table.times(), ~np.isnan(table.forecast)
+        firsts = np.full(table.count, times.max() + 1)
+        np.minimum.at(firsts, table.series[made], times[made])
+        table = replace(table, y=np.where(times < firsts[table.series], np.nan, table.y))
+        if outcomes := table.outcomes:
+            table = table.where(np.ones(len(times), bool), outcomes.time >= firsts[owners(outcomes.edges)])
+    return table
+
+
+_warm: set[str] = set()
+
+
+def _warm_up(method: Method, settings: dict[str, Any]) -> None:
+    """Load or compile a kernel on two steps, so that this is not booked as the time of its first run."""
+    if method.builtin and method.name not in _warm:
+        _warm.add(method.name)
+        intervals(np.zeros(2), np.zeros(2), method=method, **settings)
+
+
+@contextmanager
+def _as_input_error() -> Iterator[None]:
+    try:
+        yield
+    except ContractError as error:
+        raise InputError(str(error)) from None

@@ -17,6 +17,7 @@ nav:
       - The panel scorecaster: scorecaster.md
       - Adding a method: extending.md
   - Bands for your forecasts:
+      - Audit my bands: audit.md
       - Frames: frames.md
       - Live intervals: live.md
       - The daily job: daily.md

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from trueband.api.hubs import score_hub as score_hub
     from trueband.api.live import Calibrator as Calibrator
     from trueband.api.scorecasts import panel_scorecasts as panel_scorecasts
+    from trueband.auditing.frames import audit as audit
     from trueband.data.registry import dataset as dataset
     from trueband.forecasters.registry import find_forecaster as find_forecaster
     from trueband.forecasters.registry import forecaster as forecaster
@@ -26,6 +27,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Calibrator": "trueband.api.live",
     "InputError": "trueband.support.errors",
+    "audit": "trueband.auditing.frames",
     "calibrate": "trueband.api.frames",
     "calibrate_hub": "trueband.api.hubs",
     "check_method": "trueband.methods.contract",

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 _Z_95 = 1.959964
+# One or two backtest windows cannot show how far misses come together. Each counts as at most so many rows.
+_ROWS_A_WINDOW = 8
 
 
 def covered(y: ArrayLike, lower: ArrayLike, upper: ArrayLike) -> np.ndarray:
@@ -61,14 +63,48 @@ def longest_miss(hits: np.ndarray) -> int:
 
 
 def coverage_interval(hits: np.ndarray) -> tuple[float, float]:
-    """Wilson's 95% interval for the coverage. Where misses come in runs, fewer steps count as evidence."""
-    share, block = float(np.mean(hits)), math.isqrt(len(hits))
-    spread = np.var(hits[: block * block].reshape(block, block).mean(axis=1))
-    clustering = block * spread / (share * (1 - share)) if 0 < share < 1 else 1.0
-    weight = _Z_95**2 * max(float(clustering), 1.0) / len(hits)
-    half = math.sqrt(weight * share * (1 - share) + weight**2 / 4)
+    """A 95% interval for one series' coverage. Where misses come in runs, fewer steps count as evidence."""
+    blocks = np.arange(len(hits)) * block_count(len(hits)) // len(hits)
+    low, high = wilson_interval(np.mean(hits), effective_rows(np.bincount(blocks, hits), np.bincount(blocks)))
+    return float(low), float(high)
+
+
+def block_count(steps: ArrayLike, horizon: ArrayLike = 1) -> np.ndarray:
+    """Into how many blocks of time to cut so many steps, so that each block's misses are nearly its own."""
+    windows = np.divide(steps, horizon)
+    # Neighbouring blocks share errors for one horizon. So a block spans two, once that leaves six blocks.
+    blocks = np.minimum(np.sqrt(steps), np.maximum(windows / 2, np.minimum(windows, 6)))
+    return np.clip(blocks, 4, 20).astype(np.int64)
+
+
+def effective_rows(
+    hits: np.ndarray, rows: np.ndarray, windows: ArrayLike = np.inf, series: ArrayLike = 1
+) -> np.ndarray:
+    """How many independent rows would say as much about coverage. The last axis has each block's counts.
+
+    The spread between blocks gives the variance, and Student's t allows for there being few of them, as in
+    Korn and Graubard (1998). `windows` is how many times the longest horizon fits into the time covered,
+    and `series` how many rows a step has.
+    """
+    from scipy.special import stdtrit
+
+    total = rows.sum(axis=-1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        share = hits.sum(axis=-1) / total
+        blocks = total**2 / np.square(rows).sum(axis=-1)  # Blocks of unequal size count as fewer.
+        spread = np.square(hits - share[..., None] * rows).sum(axis=-1) / total**2 * blocks / (blocks - 1)
+        measured = share * (1 - share) / spread * (_Z_95 / stdtrit(blocks - 1, 0.975)) ** 2
+    is_measurable = (blocks > 2.5) & np.greater_equal(windows, 2)
+    assumed = np.minimum(np.add(series, 1), _ROWS_A_WINDOW) * np.fmin(blocks, windows)
+    return np.fmin(total, np.where(is_measurable, measured, assumed))
+
+
+def wilson_interval(share: ArrayLike, rows: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """Wilson's 95% interval for a share of so many independent rows."""
+    share, weight = np.asarray(share), _Z_95**2 / np.asarray(rows)
+    half = np.sqrt(weight * share * (1 - share) + weight**2 / 4)
     low, high = ((share + weight / 2 + sign * half) / (1 + weight) for sign in (-1, 1))
-    return max(low, 0.0), min(high, 1.0)
+    return np.clip(low, 0, share), np.clip(high, share, 1)
 
 
 def width_quantiles(sizes: np.ndarray, levels: ArrayLike) -> np.ndarray:

@@ -1,11 +1,10 @@
 """The report in a real browser, with the network off."""
 
-import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from trueband import metrics
 from trueband.harness.results import read_result
@@ -17,15 +16,6 @@ from trueband.tasks.online.report import explorer
 NAME = "<i>north & south"
 METHOD = "</script><b>x &amp; y"
 PLOT = ".explorer .plot"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    found = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if not found:
-        pytest.skip("needs Chromium or Chrome on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found)
 
 
 @pytest.fixture

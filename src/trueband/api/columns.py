@@ -12,7 +12,7 @@ from trueband.api.banding import Contents, label_codes, pool_names
 from trueband.data.files.categories import combined
 from trueband.data.files.options import ReadOptions
 from trueband.data.files.table import Table
-from trueband.data.roles import Roles, Stated, find_roles
+from trueband.data.roles import Quantiles, Roles, Stated, find_roles
 from trueband.support.arrays import as_floats
 from trueband.support.errors import InputError
 from trueband.support.messages import Origin, names, quoted
@@ -45,6 +45,7 @@ class Columns(dict[str, nw.Series[Any]]):
         covariates: Any,
         pool: str | None,
         history: "Columns | None",
+        band: Quantiles | None = None,
     ) -> Roles:
         """`named` has a name for each role in `_USUAL`. A usual name that is absent is looked for."""
         named = {
@@ -54,13 +55,11 @@ class Columns(dict[str, nw.Series[Any]]):
         }
         time, y, cutoff = (str(named[role]) if role in named else None for role in ("time", "y", "cutoff"))
         stated = Stated(
-            _listed(named.get("id")), _listed(forecasts) or None, _listed(covariates), cutoff, pool
+            _listed(named.get("id")), _listed(forecasts) or None, _listed(covariates), cutoff, pool, band
         )
         numeric = [name for name in self if self.holds_numbers(name) and self[name].dtype != nw.Boolean]
         options = ReadOptions(time=time, y=y)
         roles = find_roles(self.table(options), stated, history.table(options) if history else None, numeric)
-        if len(roles.time) != 1:
-            raise InputError(f"Name the column of times with time_col. The columns are {names(list(self))}.")
         if not roles.models:
             raise InputError(f"There is no numeric column of forecasts among {names(list(self))}.")
         return roles
@@ -105,6 +104,11 @@ class Columns(dict[str, nw.Series[Any]]):
             )
         return times
 
+    def row_times(self, roles: Roles) -> pd.Index:
+        if len(roles.time) != 1:
+            raise InputError(f"Name the column of times with time_col. The columns are {names(list(self))}.")
+        return self.times(roles.time[0])
+
     def names(self, ids: Sequence[str]) -> tuple[Integers, list[Name]]:
         """A code for each row, and the series that each code stands for."""
         columns = [_factorized(self[name]) for name in ids]
@@ -116,7 +120,7 @@ class Columns(dict[str, nw.Series[Any]]):
         return combined(columns, len(self.frame))
 
     def points(self, roles: Roles, y: np.ndarray) -> tuple[Points, list[Name]]:
-        times, (codes, series) = self.times(roles.time[0]), self.names(roles.id)
+        times, (codes, series) = self.row_times(roles), self.names(roles.id)
         points = Points(codes.astype(np.int32, copy=False), times)
         if roles.fold:
             blank = pd.Index(np.full(len(times), np.nan))

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from trueband import __version__
+from trueband.cli.audit import audit
 from trueband.cli.calibrate import calibrate
 from trueband.cli.fetch import fetch
 from trueband.cli.init import init
@@ -25,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (init, run, plot, calibrate, map, fetch):
+for command in (init, run, plot, calibrate, audit, map, fetch):
     app.command()(command)
 
 

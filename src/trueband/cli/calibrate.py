@@ -59,6 +59,7 @@ def calibrate(
         Path | None, _option("FILE", "A forecast hub's target data, to recalibrate its quantiles.")
     ] = None,
     plot: Annotated[Path | None, _option("FILE", "Draw the bands: .pdf, .png or .svg.")] = None,
+    report: Annotated[Path | None, _option("FILE", "Write a page for forecasters: .html.")] = None,
     lower: Annotated[float | None, _option("X", "No band goes below this, such as 0 for counts.")] = None,
     upper: Annotated[float | None, _option("X", "No band goes above this.")] = None,
     method: Annotated[str | None, _option("NAME", "The method. Default: Auto.")] = None,
@@ -116,7 +117,9 @@ def calibrate(
     known = [name.strip() for name in covariates.split(",")] if covariates else []
     shape = Shape(known, pool, bool(cumulative), aggregates or [])
     with compiling_announced():
-        print("\n".join(calibrate_file(Files(file, out, history, state, plot), options, request, shape)))
+        print(
+            "\n".join(calibrate_file(Files(file, out, history, state, plot, report), options, request, shape))
+        )
 
 
 def _value(text: str) -> Any:

@@ -13,6 +13,7 @@ from trueband.api.banding import Contents, checked_aggregates, pool_names
 from trueband.api.request import Request
 from trueband.daily import summary
 from trueband.daily.aligning import lay_out_joined
+from trueband.daily.audit import check_report_path, report_bands
 from trueband.daily.banding import Job
 from trueband.daily.closing import carry_on
 from trueband.daily.joining import join, with_codes
@@ -35,6 +36,7 @@ class Files(NamedTuple):
     history: Path | None = None
     state: Path | None = None
     plot: Path | None = None
+    report: Path | None = None
 
 
 class Shape(NamedTuple):
@@ -103,6 +105,8 @@ def calibrate_file(files: Files, options: ReadOptions, request: Request, shape: 
             write_table(without_formulas(table, files.out), files.out, whole_days)
             if files.plot:
                 summary.plot(files.plot, parts, names, roles.y, request.levels)
+            if files.report:
+                report_bands(files.report, f"Bands for {files.input.name}", table, roles, request.levels)
         if files.state:
             state.save(files.state)
     return [
@@ -181,7 +185,8 @@ def _settings(request: Request, options: ReadOptions, shape: Shape) -> dict[str,
 
 def _check_files(files: Files) -> None:
     inputs = {"the input": files.input} | ({"--history": files.history} if files.history else {})
-    check_paths(inputs, {"--state": files.state, "--out": files.out, "--plot": files.plot})
+    check_paths(inputs, {f"--{name}": getattr(files, name) for name in ("state", "out", "plot", "report")})
+    check_report_path(files.report)
     check_table_path(files.out)
     if files.plot:
         from trueband.report.bands import check_figure_path

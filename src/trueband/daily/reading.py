@@ -65,7 +65,7 @@ def read_sources(
     table = _open(path, options, before)
     if is_hub(table):
         raise table.origin.error(
-            "this is a forecast hub's model output. Give its outcomes with --truth FILE."
+            "this is a forecast hub's model output. Give its outcomes to `calibrate` with --truth FILE."
         )
     past = _open(history, replace(options, sheet=None), before) if history else None
     ids, forecasts = listed(table, options.id), listed(table, options.forecast)

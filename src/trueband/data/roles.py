@@ -7,7 +7,8 @@ from typing import NamedTuple
 from trueband.data.files.cells import ID_NAMES, OUTCOME_NAMES, Kind, key
 from trueband.data.files.columns import forecast_column, id_column, time_columns, y_column
 from trueband.data.files.table import Table
-from trueband.support.messages import quoted
+from trueband.support.errors import InputError
+from trueband.support.messages import option, quoted
 
 Quantiles = dict[str, float]  # Each column's level.
 
@@ -68,6 +69,7 @@ class Stated(NamedTuple):
     covariates: Sequence[str] = ()
     cutoff: str | None = None
     pool: str | None = None
+    band: Quantiles | None = None  # The ends of a band whose names do not give its level.
 
 
 def find_roles(
@@ -92,6 +94,8 @@ def find_roles(
 
     free = [name for name in table.columns if name not in (*taken, evident_y)]
     quantiles = _quantiles(free, evident_y)
+    if stated.band:
+        quantiles = {_UNNAMED: {table.column(name): level for name, level in stated.band.items()}}
     if stated.forecasts is None:
         forecasts = _evident_forecasts(table, free, quantiles)
     else:
@@ -113,6 +117,17 @@ def find_roles(
     return Roles(
         ids, time, cutoff, fold if models else None, y, models, covariates, [] if models else spare, pool
     )
+
+
+def stated_band(columns: Sequence[str] | None, level: float | None) -> Quantiles | None:
+    """The quantiles that a band's lower and upper column hold, from its level in percent."""
+    if columns is None and level is None:
+        return None
+    if columns is None or len(set(columns)) != 2 or level is None or not 1 <= level < 100:
+        raise InputError(
+            f"Give {option('band')} a lower and an upper column, and {option('level')} a percent such as 90."
+        )
+    return {columns[0]: round((100 - level) / 200, 12), columns[1]: round((100 + level) / 200, 12)}
 
 
 def band_level(column: str, forecast: str) -> tuple[str, float] | None:

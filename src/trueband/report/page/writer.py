@@ -33,7 +33,7 @@ def write_report(
     folder: Path, result: Record, headline: str, sections: Sequence[Section], indexed: bool = False
 ) -> None:
     """A report that is `indexed` links back to the index."""
-    _render(
+    render(
         "report.html",
         folder / REPORT,
         title=shown(result["name"]),
@@ -59,7 +59,7 @@ def write_index(home: Path) -> None:
     """List every report under `home`, from this call or an earlier one."""
     reports = sorted(home.glob(f"plots/*/{REPORT}"), key=lambda path: str(path).casefold())
     entries = [_entry(report, home) for report in reports]
-    _render("index.html", home / INDEX, title="Results", headline="", entries=entries)
+    render("index.html", home / INDEX, title="Results", headline="", entries=entries)
 
 
 def _entry(report: Path, home: Path) -> Record:
@@ -86,7 +86,7 @@ def _entry(report: Path, home: Path) -> Record:
     }
 
 
-def _render(template: str, path: Path, **values: Any) -> None:
+def render(template: str, path: Path, **values: Any) -> None:
     with atomic_path(path) as scratch:
         scratch.write_text(_templates().get_template(template).render(values), encoding="utf-8")
 

@@ -1,8 +1,8 @@
 // Unpacks the explorer's cases and runs into arrays with one value for each step.
 
-const TYPES = { float32: Float32Array, float64: Float64Array, int8: Int8Array };
+const TYPES = { float32: Float32Array, float64: Float64Array, int8: Int8Array, uint16: Uint16Array };
 
-// Reverses `encode_array` in explorer.py.
+// Reverses `encode_array` in arrays.py.
 async function unpack(text) {
   const [type, base64] = text.split(":");
   const deflated = new Blob([Uint8Array.from(atob(base64), (char) => char.charCodeAt(0))]);

@@ -4,11 +4,9 @@ Outcomes and misses are kept step by step. Where the budget is short, a band is 
 of steps, and a very long series loses its start.
 """
 
-import base64
-import zlib
-
 import numpy as np
 
+from trueband.report.page.arrays import encode_array
 from trueband.report.parts import Explorer, Record
 from trueband.report.text import chart_text, run_label, shown
 from trueband.report.track import Track, highest, lowest, stride_for
@@ -92,19 +90,3 @@ def _run(run: Record, track: Track, centre: np.ndarray, most_blocks: int) -> Rec
         "upper": encode_array(highest(track.upper - centre, block).astype(np.float32), _BOUND_BITS),
         "miss": encode_array((side * track.missed).astype(np.int8)),
     }
-
-
-def encode_array(values: np.ndarray, bits: int | None = None) -> str:
-    """The type, a colon, and the deflated bytes in Base64. `bits` rounds float32 to so many binary places.
-
-    `unpack` in series.js reverses it.
-    """
-    if bits is not None:
-        dropped = 23 - bits
-        rounded = ((values.view(np.uint32) + (1 << dropped - 1)) >> dropped << dropped).view(np.float32)
-        values = np.where(np.isfinite(values), rounded, values)
-    # All first bytes, then all second bytes, and so on: the high ones repeat, and so cost next to nothing.
-    planes = values.astype(values.dtype.newbyteorder("<")).view(np.uint8).reshape(len(values), -1).T
-    compressor = zlib.compressobj(strategy=zlib.Z_RLE)
-    deflated = compressor.compress(planes.tobytes()) + compressor.flush()
-    return f"{values.dtype.name}:{base64.b64encode(deflated).decode()}"

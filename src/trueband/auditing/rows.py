@@ -1,0 +1,150 @@
+"""The rows to audit: a frame's outcomes, its bands, and where each row lies in time."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from trueband.api.columns import Columns
+from trueband.api.request import band_name
+from trueband.data.roles import Model, Roles
+from trueband.data.time.placement import Freq
+from trueband.support.messages import Origin, names, option
+from trueband.table.steps import Panel, find_steps
+
+
+class Band(NamedTuple):
+    """The columns of a band's ends. A quantile with no opposite is a band with one end."""
+
+    forecast: str
+    level: float
+    lower: str | None
+    upper: str | None
+    model: Model
+
+    @property
+    def title(self) -> str:
+        return f"{self.forecast} at {self.level:g}%"
+
+
+@dataclass(frozen=True)
+class Rows:
+    columns: Columns
+    roles: Roles
+    freq: Freq | None = None
+
+    @cached_property
+    def bands(self) -> list[Band]:
+        bands = [band for model in self.roles.models for band in _bands_of(model)]
+        if not bands:
+            raise no_bands(list(self.columns), self.columns.origin)
+        return bands
+
+    @cached_property
+    def y(self) -> np.ndarray:
+        return self.columns.numbers(self.roles.y)
+
+    def ends(self, band: Band) -> tuple[np.ndarray, np.ndarray]:
+        """NaN where an end is missing or unbounded. The open end of a one-sided band is infinite."""
+        lower, upper = (
+            self.columns.numbers(name, may_be_unbounded=True) if name else np.full(len(self.y), side * np.inf)
+            for name, side in ((band.lower, -1), (band.upper, 1))
+        )
+        return lower, upper
+
+    def centre(self, model: Model) -> np.ndarray:
+        """The point forecast, or else the middle of the quantiles."""
+        own = [model.point] if model.point else list(model.quantiles)
+        middle = {own[(len(own) - 1) // 2], own[len(own) // 2]}
+        return np.mean([self.columns.numbers(name, may_be_unbounded=True) for name in middle], axis=0)
+
+    @cached_property
+    def series(self) -> tuple[np.ndarray, pd.DataFrame]:
+        """A code for each row, and each code's ids. An id may be null, as those of sums are."""
+        if not self.roles.id:
+            return np.zeros(len(self.y), np.int64), pd.DataFrame({"series": [self.roles.y]})
+        return distinct({name: self.values(name) for name in self.roles.id})
+
+    @cached_property
+    def series_names(self) -> list[str]:
+        ids = self.series[1].astype("string").fillna("all")
+        return list(map(", ".join, ids.itertuples(index=False)))
+
+    def values(self, name: str) -> pd.Series:
+        return self.columns[name].to_pandas().reset_index(drop=True)
+
+    @cached_property
+    def steps(self) -> tuple[np.ndarray, pd.Index]:
+        """Each row's place among the distinct times, and those times. With none, each row is a step."""
+        if self.roles.time or self.roles.cutoff:
+            given = self.columns.row_times(self.roles)
+        else:
+            given = pd.Index(pd.Series(self.y).groupby(self.series[0]).cumcount())
+        steps, times = pd.factorize(given, sort=True)
+        if steps.min(initial=0) < 0:
+            raise self.columns.origin.error(f"row {steps.argmin()} has no time.")
+        return steps, times
+
+    @cached_property
+    def first_steps(self) -> np.ndarray:
+        """The place of the first time after each row's cutoff. With no cutoff, that is the row's own time."""
+        steps, times = self.steps
+        if self.roles.fold:
+            windows = [self.series[0], self.values(self.roles.fold)]
+            return pd.Series(steps).groupby(windows, dropna=False).transform("min").to_numpy()
+        if not self.roles.cutoff:
+            return steps
+        codes, cutoffs = pd.factorize(self.columns.times(self.roles.cutoff, like=times))
+        first_steps = np.append(times.searchsorted(cutoffs, "right"), len(times)).take(codes)
+        return np.minimum(first_steps, steps, out=first_steps)
+
+    @cached_property
+    def horizons(self) -> np.ndarray:
+        """How many steps ahead each row is, counted as `calibrate` counts them."""
+        if not (self.roles.cutoff or self.roles.fold):
+            raise self.columns.origin.error("there is no column of cutoffs, so the horizons are unknown.")
+        points, _ = self.columns.points(self.roles._replace(id=[]), self.y)
+        points, horizons = points._replace(series=self.series[0]), np.empty(len(self.y), np.int64)
+        panel = Panel([(name,) for name in self.series_names], freq=self.freq)
+        for placed, *_ in find_steps(points.series, points.time, points, True, panel, self.columns.origin):
+            own = placed.order
+            if points.fold is not None:
+                folds = pd.Series(placed.positions).groupby([points.series[own], points.fold[own]])
+                horizons[own] = placed.positions - folds.transform("min") + 1
+            elif points.cutoff is not None:
+                horizons[own] = placed.grid.steps_between(points.cutoff[own], placed.times)
+        return horizons
+
+
+def distinct(keys: dict[str, Any]) -> tuple[np.ndarray, pd.DataFrame]:
+    """A code for each row of these columns, and their distinct rows in order. A null is a value too."""
+    frame = pd.DataFrame(keys, copy=False)
+    if len(keys) > 1:
+        grouped = frame.groupby(list(keys), dropna=False, observed=True)
+        return grouped.ngroup().to_numpy(), grouped.size().index.to_frame(index=False)
+    codes, values = pd.factorize(frame.iloc[:, 0], sort=True, use_na_sentinel=False)
+    return codes, pd.DataFrame(dict.fromkeys(keys, values))
+
+
+def no_bands(columns: list[str], origin: Origin) -> Exception:
+    return origin.error(
+        f"there is no band among {names(columns)}. Name its two columns with {option('band')} and give its "
+        f"{option('level')}, or call them as in `model-lo-90` and `model-hi-90`. If the band's name has no "
+        "forecast in it and there are several, name one."
+    )
+
+
+def _bands_of(model: Model) -> list[Band]:
+    by_share = {share: column for column, share in model.quantiles.items()}
+    bands = []
+    for share, column in by_share.items():
+        opposite = by_share.get(round(1 - share, 12))
+        if opposite is None:
+            lower, upper = (None, column) if share > 0.5 else (column, None)
+            name = band_name(model.name, "q", 100 * share)
+            bands.append(Band(name, round(100 * max(share, 1 - share), 9), lower, upper, model))
+        elif share > 0.5:
+            bands.append(Band(model.name, round(200 * share - 100, 9), opposite, column, model))
+    return sorted(bands, key=lambda band: band.level)

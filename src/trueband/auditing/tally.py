@@ -1,0 +1,155 @@
+"""Adding up one band's hits, misses, widths and scores in each group of rows.
+
+Each group is also cut into blocks of time, whose spread shows how far misses come together. A shock may be
+shared by the rows of one time or by those of one cutoff, so there are two cuts.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trueband import metrics
+from trueband.compiled import compiled, fields, part
+
+_covered, _widths = part(metrics.covered), part(metrics.widths)
+_interval_score, _upper_score = part(metrics.interval_score), part(metrics.upper_score)
+# `first` and `last` are a group's extreme steps: of its times, and of the first times after its cutoffs.
+_EXTENT = fields(rows=int, horizon=int, first=(int, 2), last=(int, 2))
+_SUMS = fields(below=int, above=int, score=float)
+
+
+class Tally(NamedTuple):
+    """Each array has a value for each group that has rows."""
+
+    rows: np.ndarray
+    coverage: np.ndarray
+    effective_rows: np.ndarray
+    below_share: np.ndarray
+    above_share: np.ndarray
+    median_width: np.ndarray
+    score: np.ndarray
+
+
+class Blocks:
+    """The groups and blocks of the rows that are scored. Most bands of a frame share them."""
+
+    def __init__(
+        self, group: np.ndarray, steps: np.ndarray, first_steps: np.ndarray, is_scored: np.ndarray
+    ) -> None:
+        extents = np.zeros(group.max(initial=0) + 1, _EXTENT)
+        extents["first"] = len(steps)
+        _find_extents(extents, group, steps, first_steps, is_scored)
+        (first, first_issued), last = extents["first"].T, extents["last"][:, 0]
+        span, horizon = np.maximum(last - first_issued, 0) + 1, extents["horizon"] + 1
+        counts = metrics.block_count(span, horizon)
+        self.group, self.is_scored, self.sizes = group, is_scored, extents["rows"]
+        self.filled = np.flatnonzero(self.sizes)
+        self.windows = (span / horizon)[self.filled]
+        self.series = self.sizes[self.filled] / (last - first + 1)[self.filled]
+        self.block = np.empty((2, len(group)), np.uint8)
+        self.rows = np.zeros((2, len(extents), counts.max()), np.int64)
+        _find_blocks(self.block, self.rows, extents, counts, group, steps, first_steps, is_scored)
+
+    def tally(self, y: np.ndarray, lower: np.ndarray, upper: np.ndarray, alpha: float) -> Tally:
+        sums, misses = np.zeros(len(self.sizes), _SUMS), np.zeros_like(self.rows)
+        starts, widths = np.cumsum(self.sizes) - self.sizes, np.empty(self.sizes.sum())
+        _add_up(
+            sums,
+            misses,
+            widths,
+            starts.copy(),
+            self.group,
+            self.block,
+            self.is_scored,
+            y,
+            lower,
+            upper,
+            alpha,
+        )
+        sizes, sums, rows = self.sizes[self.filled], sums[self.filled], self.rows[:, self.filled]
+        hits = rows - misses[:, self.filled]
+        return Tally(
+            sizes,
+            hits[0].sum(axis=1) / sizes,
+            metrics.effective_rows(hits, rows, self.windows, self.series).min(axis=0),
+            sums["below"] / sizes,
+            sums["above"] / sizes,
+            _medians(widths, starts[self.filled], sizes),
+            sums["score"] / sizes,
+        )
+
+
+@compiled
+def _find_extents(
+    extents: np.ndarray, group: np.ndarray, steps: np.ndarray, first_steps: np.ndarray, is_scored: np.ndarray
+) -> None:
+    for row in range(len(group)):
+        if is_scored[row]:
+            own = extents[group[row]]
+            own.rows += 1
+            own.horizon = max(own.horizon, steps[row] - first_steps[row])
+            for cut, step in enumerate((steps[row], first_steps[row])):
+                own.first[cut], own.last[cut] = min(own.first[cut], step), max(own.last[cut], step)
+
+
+@compiled
+def _find_blocks(
+    block: np.ndarray,
+    rows: np.ndarray,
+    extents: np.ndarray,
+    counts: np.ndarray,
+    group: np.ndarray,
+    steps: np.ndarray,
+    first_steps: np.ndarray,
+    is_scored: np.ndarray,
+) -> None:
+    for row in range(len(group)):
+        if is_scored[row]:
+            own = extents[group[row]]
+            for cut, step in enumerate((steps[row], first_steps[row])):
+                span = own.last[cut] - own.first[cut] + 1
+                block[cut, row] = int((step - own.first[cut]) * counts[group[row]] / span)
+                rows[cut, group[row], block[cut, row]] += 1
+
+
+@compiled
+def _add_up(
+    sums: np.ndarray,
+    misses: np.ndarray,
+    widths: np.ndarray,
+    places: np.ndarray,
+    group: np.ndarray,
+    block: np.ndarray,
+    is_scored: np.ndarray,
+    y: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    alpha: float,
+) -> None:
+    """`widths` is filled group by group, each from its own place."""
+    for row in range(len(group)):
+        if not is_scored[row]:
+            continue
+        code, outcome, low, high = group[row], y[row], lower[row], upper[row]
+        own = sums[code]
+        own.below += outcome < low
+        own.above += outcome > high
+        if low == -np.inf:
+            own.score += _upper_score(outcome, high, alpha)
+        elif high == np.inf:
+            own.score += _upper_score(-outcome, -low, alpha)
+        else:
+            own.score += _interval_score(outcome, low, high, alpha)
+        for cut in range(2):
+            misses[cut, code, block[cut, row]] += not _covered(outcome, low, high)
+        widths[places[code]] = _widths(low, high)
+        places[code] += 1
+
+
+def _medians(values: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The median of each stretch. NumPy's partition at one place is several times as fast as its median."""
+    for start, size in zip(starts.tolist(), sizes.tolist(), strict=True):
+        values[start : start + size].partition(size // 2)
+    middles = starts + sizes // 2
+    before = np.maximum.reduceat(values, np.column_stack([starts, middles]).ravel())[::2]
+    return np.where(sizes % 2, values[middles], (before + values[middles]) / 2)

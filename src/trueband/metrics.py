@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 _Z_95 = 1.959964
 # One or two backtest windows cannot show how far misses come together. Each counts as at most so many rows.
-_ROWS_A_WINDOW = 8
+_ROWS_A_WINDOW = 5
 
 
 def covered(y: ArrayLike, lower: ArrayLike, upper: ArrayLike) -> np.ndarray:

@@ -96,6 +96,27 @@ def test_a_fifth_of_the_outcomes_missing_costs_no_coverage():
         assert judge(y[rows], lower[rows], upper[rows])[0] == pytest.approx(0.9, abs=0.03)
 
 
+def test_the_steps_after_rare_gaps_are_covered():
+    y = 5 * np.sin(np.arange(4000)) + noise(8, 4000)
+    seen = np.random.default_rng(1).random(y.shape) > 0.03
+    lower, upper = tb.intervals(np.where(seen, y, np.nan), 0 * y)
+    assert ((lower <= y) & (y <= upper))[:, 200:][~seen[:, 199:-1]].mean() > 0.86
+
+
+@pytest.mark.parametrize("ahead", [1, 3])
+def test_with_every_other_outcome_missing_it_corrects_a_biased_forecast(ahead):
+    y = 10 + noise(4, 2000)
+    seen = np.where(np.arange(2000) % 2, y, np.nan)
+    auto, trail = (tb.intervals(seen, 0 * y, ahead=ahead, method=method) for method in ("Auto", "Trail"))
+    assert judge(y, *auto)[1] < 1.2 * judge(y, *trail)[1]
+
+
+def test_it_covers_random_walks_a_hundred_steps_ahead():
+    y = noise(20, 2000).cumsum(axis=1)
+    forecast = np.c_[np.full((20, 100), np.nan), y[:, :-100]]
+    assert judge(y, *tb.intervals(y, forecast, ahead=100), steps=slice(300, None))[0] > 0.87
+
+
 @pytest.mark.parametrize("rate", [0.02, 0.1, 0.3])
 def test_sparse_counts_get_bounded_intervals_that_are_never_empty(rate):
     y = np.random.default_rng(0).poisson(rate, (4, 3000))
@@ -138,7 +159,7 @@ def test_the_regression_stays_sound_on_a_long_series():
 
 
 @pytest.mark.parametrize(
-    ("options", "target"), [([], 0.655), (["--no-period"], 0.67), (["--ahead", "4"], 0.475)]
+    ("options", "target"), [([], 0.635), (["--no-period"], 0.66), (["--ahead", "4"], 0.455)]
 )
 def test_it_keeps_its_lead_on_real_series(shared, options, target):
     command = [sys.executable, shared / "tools/score_intervals.py", *options]

@@ -38,6 +38,10 @@ _LOCATION = fields(
     **_floats("mean_error mean_score slow_score score_size"),
 )
 _SCALE = fields(**_floats("fast usual slow drift"), weights=(float, 12), quantile_weights=(float, (2, 12)))
+# The old place of each of today's location features. A new feature stands in for each one that was dropped.
+_LOCATION_FEATURES = [0, 2, 4, 5, 7, 8, *range(9, 28), 1, 3, 6]
+_DROPPED_FROM_LOCATION, _DROPPED_FROM_SCALE = [1, 3, 6, 15, 20, 25], [5]
+_NEW_VARIANCE = 0.003  # Of a new feature's weight. Small, so that it does not upset a settled model.
 _MODEL = fields(
     locations=(_LOCATION, 2),
     scales=(_SCALE, 3),
@@ -116,13 +120,15 @@ def _auto(
     """Format 1's Auto is today's long-run model. The history that the prior reads starts empty."""
     count, levels = states.shape
     size, rows = _MODEL.itemsize // 8, int(states["plan"]["rows"].max()) + horizon
-    models = np.ascontiguousarray(memories[..., :size]).view(_MODEL)[..., 0]
+    models = memories[..., :size].copy().view(_MODEL)[..., 0]
+    locations = _with_todays_features(models, tickets["prediction"])
     rings = np.ascontiguousarray(memories[:, 0, size : size + rows * _RING_ROW.itemsize // 8]).view(_RING_ROW)
     weights = models["scales"]["quantile_weights"].reshape(count, levels, 6, 12)
     learnt = {name: models[name] for name in ("quantiles", "offsets", "mixers")} | {
         "quantile_weights": weights
     }
     shared = {name: models[name][:, :1] for name in _MODEL.names or ()}
+    shared["locations"] = locations[:, :1]
     shared |= {name: states[name][:, :1] for name in ("arrived", "repeats")}
 
     pending = owners(edges_of(arrays["series.progress"]["pending"])), tickets["step"][:, 0] % horizon
@@ -147,6 +153,48 @@ def _auto(
         "horizon.misses": states["misses"][:, None],
     }
     return Checkpoint(arrays | own, np.array([horizon]))
+
+
+def _without(dropped: list[int], covariance: np.ndarray, *weights: np.ndarray) -> None:
+    """Make a regression what it would be had it known these features' weights to be 0. Each of `weights` has
+    the covariance's leading axes, any of its own, and then the features."""
+    for index in dropped:
+        column = covariance[..., index].copy()
+        slopes = column / column[..., index, None].clip(np.finfo(float).tiny)
+        covariance -= slopes[..., None] * column[..., None, :]
+        covariance[:] = (
+            covariance + covariance.swapaxes(-1, -2)
+        ) / 2  # Forgetting would blow up an asymmetry.
+        covariance[..., index, :] = covariance[..., index] = 0
+        covariance[..., index, index] = _NEW_VARIANCE
+        for each in weights:
+            each -= (
+                np.expand_dims(slopes, tuple(range(slopes.ndim - 1, each.ndim - 1))) * each[..., index, None]
+            )
+
+
+def _with_todays_features(models: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    """Change the models and their pending predictions in place, and return the models' locations."""
+    scales, locations = models["scales"], models["locations"]
+    covariance, order = locations["regression"]["covariance"], _LOCATION_FEATURES
+    _without(
+        _DROPPED_FROM_SCALE,
+        models["scale_regression"]["covariance"],
+        scales["weights"],
+        scales["quantile_weights"],
+    )
+    _without(_DROPPED_FROM_LOCATION, covariance, locations["weights"])
+    predictions["scale_features"][..., _DROPPED_FROM_SCALE] = 0
+    predictions["location_features"][..., _DROPPED_FROM_LOCATION] = 0
+    for array in (
+        locations["weights"],
+        predictions["location_features"],
+        covariance,
+        covariance.swapaxes(-1, -2),
+    ):
+        array[:] = array[..., order]
+    kept = {name: locations[name] for name in _LOCATION.names or ()}
+    return _records(3, **kept, score=locations["scores"][..., 0], error=locations["errors"][..., 0])
 
 
 def _records(axes: int, **columns: np.ndarray) -> np.ndarray:

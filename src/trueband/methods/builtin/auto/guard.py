@@ -26,6 +26,8 @@ def margin(misses: float, alpha: float, outcomes: int, ahead: int) -> float:
 
     On data that is merely awkward, such as sparse counts, this stops the misses before it has to be infinite.
     """
+    if misses - alpha * outcomes <= FREE_SHARE * HEAD_START:  # The usual case, which needs no roots.
+        return 0.0
     spent = (misses - alpha * outcomes) / allowance(alpha, outcomes, ahead)
     return STIFFNESS * max(spent - FREE_SHARE, 0.0) / (1 - spent) if spent < 1 else math.inf
 

@@ -12,16 +12,22 @@ import numpy as np
 
 from trueband.compiled import fields, part, subroutine
 from trueband.methods.builtin.auto.longrun.cycles import PLAIN, ROOT, ring_sizes
-from trueband.methods.builtin.auto.longrun.feedback import track_offset, track_quantiles
+from trueband.methods.builtin.auto.longrun.feedback import (
+    quantile_step,
+    regress_quantiles,
+    track_offset,
+    track_quantiles,
+)
 from trueband.methods.builtin.auto.longrun.learning import is_stuck, take_outcome
 from trueband.methods.builtin.auto.longrun.mixing import reweigh
-from trueband.methods.builtin.auto.longrun.model import BARE, start_level, start_model
+from trueband.methods.builtin.auto.longrun.model import leading_view, start_level, start_model
 from trueband.methods.builtin.auto.longrun.periods import given_periods
 from trueband.methods.builtin.auto.longrun.predicting import predict_views, side_threshold
 from trueband.methods.kernel import LOWER, SIGN, UPPER
 from trueband.support.vectors import load, total
 
 OVERFLOW = 1e290
+SHORT_DELAY = 4  # Up to this many steps ahead, feedback alone holds the level.
 CLOSE = 2.0  # In scales: an error this small is no news.
 
 # For each level. `quantile` is in scales, and the paces fit the steps to the level.
@@ -66,10 +72,19 @@ def propose(run: LongRun, series: int, place: int, slot: int, period: int, ahead
     predict_views(model, run.rings[series, place], ticket, period, ahead)
     locations = prediction.locations
     size = total(load(prediction.widths, 0)) + abs(locations[PLAIN]) + abs(locations[ROOT])
+    # Errors that overlap in time repeat each other, so a quantile learnt from n of them is off by about
+    # sqrt(ahead / n) of itself. What a long delay adds to that doubt is added to the quantile.
+    margin = (
+        prediction.scale
+        * max(math.sqrt(ahead) - math.sqrt(SHORT_DELAY), 0.0)
+        / math.sqrt(model.count + ahead)
+    )
+    for level in range(len(advice)):
+        regress_quantiles(run.levels[series, place, level], prediction, sides)
     for level in range(len(advice)):
         proposed = advice[level].proposed
         for side in range(sides):
-            proposed[side] = side_threshold(
+            proposed[side] = margin * run.paces[level].quantile + side_threshold(
                 model, run.levels[series, place, level], ticket, advice[level], side
             )
             size += abs(proposed[side])
@@ -107,7 +122,7 @@ def learn_outcome(run: LongRun, series: int, place: int, slot: int, y: float, ah
     ticket.outcome = y
     model.arrived += 1
     varied = model.arrived > 1 and score != model.repeats.score
-    location = prediction.locations[PLAIN if prediction.fresh else BARE]
+    location = prediction.locations[leading_view(prediction)]
     expected = abs(score - location) <= CLOSE * prediction.scale if prediction.made else not varied
     instructive = not (is_stuck(model.repeats, score, y) and expected)
     if model.count == 0:
@@ -120,16 +135,20 @@ def learn_outcome(run: LongRun, series: int, place: int, slot: int, y: float, ah
         instructive = True
     take_outcome(plan, model, rings, ticket, instructive)
     if instructive and prediction.made:
+        step, damping = quantile_step(model.count) / ahead, 1 / math.sqrt(ahead)
         for level in range(len(run.paces)):
             learnt, advice, pace = (
                 run.levels[series, place, level],
                 run.advice[series, slot, level],
                 run.paces[level],
             )
+            if ahead > 1:  # Other outcomes have moved the weights since this step was issued.
+                regress_quantiles(learnt, prediction, sides)
             for side in range(sides):
                 own = SIGN[side] * score
-                track_quantiles(model, learnt, prediction, side, pace.alpha, pace.pace / ahead)
-                offset_pace = pace.offset_pace / math.sqrt(math.sqrt(ahead))
-                track_offset(learnt, side, own > advice.proposed[side], pace.alpha, offset_pace)
+                track_quantiles(model, learnt, prediction, side, pace.alpha, pace.pace * step)
+                track_offset(
+                    learnt, side, own > advice.proposed[side], pace.alpha, pace.offset_pace * damping
+                )
                 awake = load(prediction.awake, 0)
                 reweigh(learnt.mixers[side], advice.sides[side], awake, own, pace.alpha, prediction.scale)

@@ -13,19 +13,22 @@ from trueband.methods.builtin.auto.longrun.periods import CYCLES, DETECTED_LAGS
 
 PLAIN, ROOT = 0, 1  # Levels are kept as they are, and as fourth roots.
 PER_VIEW = (float, 2)
+Pair = tuple[float, float]
 
-CYCLE_RATE, SLOW_CYCLE_RATE = 0.15, 0.03
+CYCLE_RATE, SLOW_CYCLE_RATE, ERROR_RATE = 0.15, 0.03, 0.35
 
 ROW = fields(
     count=float,
     surprise=float,  # The size of the error, over its usual size, less one.
     level=PER_VIEW,
     mean_level=PER_VIEW,
-    change=PER_VIEW,  # Over `ahead` steps.
-    mean_change=PER_VIEW,
+    mean_error=PER_VIEW,  # Of the view's own location.
+    mean_step=PER_VIEW,  # The change over one step.
+    mean_change=PER_VIEW,  # The change over `ahead` steps.
     slow_change=PER_VIEW,
 )
-CYCLE = fields(period=int, first_row=int, rows=int, newest=int)
+# `odd_step` is how far the newest one-step change was from the mean of its row.
+CYCLE = fields(period=int, first_row=int, rows=int, newest=int, odd_step=PER_VIEW)
 FEATURES_PER_CYCLE = 5
 
 
@@ -52,25 +55,32 @@ def open_row(cycle: Record, rows: np.ndarray) -> Record:
 
 
 @part
-def fill_row(row: Record, levels: tuple[float, float], changes: tuple[float, float], surprise: float) -> None:
+def fill_row(
+    cycle: Record, row: Record, levels: Pair, steps: Pair, changes: Pair, errors: Pair, surprise: float
+) -> None:
     row.count += 1
     rate, slow_rate = max(CYCLE_RATE, 1 / row.count), max(SLOW_CYCLE_RATE, 1 / row.count)
     row.surprise += max(CYCLE_RATE, 1 / (row.count + 1)) * (surprise - row.surprise)
     for view in (PLAIN, ROOT):
         row.level[view] = levels[view]
         row.mean_level[view] += rate * (levels[view] - row.mean_level[view])
+        row.mean_error[view] += ERROR_RATE * (errors[view] - row.mean_error[view])
+        cycle.odd_step[view] = steps[view] - row.mean_step[view]
+        row.mean_step[view] += rate * cycle.odd_step[view]
         if not math.isnan(changes[view]):
-            row.change[view] = changes[view]
             row.mean_change[view] += rate * (changes[view] - row.mean_change[view])
             row.slow_change[view] += slow_rate * (changes[view] - row.slow_change[view])
 
 
 @part
 def cycle_features(row: Record, view: int, newest: float, features: np.ndarray) -> None:
-    """Five guesses at the change from the newest outcome. A cycle that has not come round yet gives zeros."""
+    """Four guesses at the change from the newest outcome, and one at the error.
+
+    A cycle that has not come round yet gives zeros.
+    """
     seen = row.count > 0
     features[0] = (row.level[view] - newest) * seen
     features[1] = (row.mean_level[view] - newest) * seen
-    features[2] = row.change[view]
+    features[2] = row.mean_error[view]
     features[3] = row.mean_change[view]
     features[4] = row.slow_change[view]

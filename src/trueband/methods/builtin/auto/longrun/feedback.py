@@ -4,33 +4,39 @@ Three experts of each view track theirs; the first regresses it on the scale's f
 the quantile as it now stands, so outcomes that arrive late cannot correct the same fault many times over.
 """
 
+import math
+
 from trueband.compiled import Record, part
 from trueband.methods.builtin.auto.longrun.mixing import EXPERTS_PER_VIEW, VIEWS
 from trueband.methods.builtin.auto.longrun.regression import move, predict
 from trueband.methods.kernel import SIGN
 from trueband.support.vectors import load, store
 
-FIRST_STEP, STEP_DECAY, LEAST_STEP = 1.0, 0.55, 0.01
+FIRST_STEP, LEAST_STEP = 0.8, 0.01
 REGRESSION_GAIN = 10.0
 OFFSET_STEP, LEAST_OFFSET = 0.02, -0.5  # In scales.
 
 
 @part
-def regress_quantiles(level: Record, prediction: Record, side: int) -> None:
-    for view in range(VIEWS):
-        quantile = predict(level.quantile_weights, 2 * view + side, load(prediction.scale_features, 0))
-        level.quantiles[side, view * EXPERTS_PER_VIEW] = quantile
+def regress_quantiles(level: Record, prediction: Record, sides: int) -> None:
+    for side in range(sides):
+        for view in range(VIEWS):
+            quantile = predict(level.quantile_weights, 2 * view + side, load(prediction.scale_features, 0))
+            level.quantiles[side, view * EXPERTS_PER_VIEW] = quantile
+
+
+@part
+def quantile_step(count: int) -> float:
+    return max(LEAST_STEP, FIRST_STEP / math.sqrt(count + 2))
 
 
 @part
 def track_quantiles(
-    model: Record, level: Record, prediction: Record, side: int, alpha: float, pace: float
+    model: Record, level: Record, prediction: Record, side: int, alpha: float, step: float
 ) -> None:
-    regress_quantiles(level, prediction, side)
     quantiles = load(level.quantiles, side)
     misses = load(prediction.errors, 0) * SIGN[side] > quantiles * load(prediction.widths, 0)
     store(prediction.excess, 0, (misses - alpha) * load(prediction.awake, 0))
-    step = pace * max(LEAST_STEP, FIRST_STEP / (model.count + 2) ** STEP_DECAY)
     store(level.quantiles, side, quantiles + load(prediction.excess, 0) * step)
     for view in range(VIEWS):
         excess = prediction.excess[view * EXPERTS_PER_VIEW]

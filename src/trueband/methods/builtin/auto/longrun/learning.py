@@ -8,7 +8,7 @@ from trueband.compiled import Record, part
 from trueband.methods.builtin.auto.longrun.cycles import PLAIN, ROOT, fill_row, open_row
 from trueband.methods.builtin.auto.longrun.location import fit_location, record_step
 from trueband.methods.builtin.auto.longrun.mixing import EXPERTS_PER_VIEW, VIEWS
-from trueband.methods.builtin.auto.longrun.model import BARE, in_view
+from trueband.methods.builtin.auto.longrun.model import BARE, in_view, leading_view
 from trueband.methods.builtin.auto.longrun.periods import CYCLES, DETECT_EVERY, correlate, detect
 from trueband.methods.builtin.auto.longrun.scale import (
     TRUSTED,
@@ -27,6 +27,7 @@ SURPRISE_LIMIT = 6.0
 PEAK_DECAY = 0.998
 STUCK_AFTER = 6  # Times the usual length of a run of repeats.
 RUN_RATE = 0.05
+HEIGHT_RATES = (0.08, 0.01)
 
 
 @part
@@ -40,7 +41,7 @@ def take_outcome(plan: Record, model: Record, rows: np.ndarray, ticket: Record, 
         model.peak = max(PEAK_DECAY * model.peak, abs(ticket.outcome - ticket.forecast))
     surprise = 0.0
     if instructive and prediction.made:
-        lead = PLAIN if prediction.fresh else BARE
+        lead = leading_view(prediction)
         error = ticket.outcome - ticket.forecast - prediction.locations[lead]
         surprise = min(abs(error) / model.scales[lead].usual, SURPRISE_LIMIT) - 1
         take_scale_features(model.scale_regression, load(prediction.scale_features, 0), ahead)
@@ -82,21 +83,27 @@ def _file_level(
 ) -> None:
     """Move the cycles on to this step, through any gap before it, and enter its level."""
     recent = rows[plan.rows :]
-    change = level - model.level if model.newest == step - 1 else 0.0
+    root, errors = in_view(ROOT, level), (model.locations[PLAIN].error, model.locations[ROOT].error)
+    follows = model.newest == step - 1
+    steps = (level - model.level, root - in_view(ROOT, model.level)) if follows else (0.0, 0.0)
     while model.newest < step:
         model.newest += 1
         present = model.newest == step
         earlier = recent[model.newest % len(recent)].level
-        levels = (level, in_view(ROOT, level)) if present else (math.nan, math.nan)
+        levels = (level, root) if present else (math.nan, math.nan)
         changes = (levels[PLAIN] - earlier[PLAIN], levels[ROOT] - earlier[ROOT])
         earlier[PLAIN], earlier[ROOT] = levels
-        correlate(model.detector, change * present)
+        correlate(model.detector, steps[PLAIN])
         for index in range(CYCLES):
             if not plan.periods[index] and model.newest % DETECT_EVERY == 0:
                 model.cycles[index].period = detect(model.detector, index, len(recent))
             row = open_row(model.cycles[index], rows)
             if present:
-                fill_row(row, levels, changes, surprise)
+                fill_row(model.cycles[index], row, levels, steps, changes, errors, surprise)
+    for index in range(len(HEIGHT_RATES)):
+        model.heights[index] = smooth(
+            model.heights[index] + (level - model.level), 0.0, HEIGHT_RATES[index], model.count
+        )
     model.level = level
     model.usual_level = smooth(model.usual_level, abs(level), USUAL_RATE, model.count)
 

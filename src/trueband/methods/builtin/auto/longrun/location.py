@@ -18,26 +18,27 @@ from trueband.methods.builtin.auto.longrun.regression import (
 from trueband.methods.builtin.auto.smoothing import clip, smooth
 from trueband.support.vectors import Vector, total
 
-RECENT_FEATURES = 13
-LOCATION_FEATURES = RECENT_FEATURES + CYCLES * FEATURES_PER_CYCLE
+RECENT_FEATURES = 10
+# Then come the cycles' features, the odd step of each cycle but the first, and one from the root view.
+FIRST_ODD_STEP = RECENT_FEATURES + CYCLES * FEATURES_PER_CYCLE
+LOCATION_FEATURES = FIRST_ODD_STEP + CYCLES
 
 FORGETTING = (0.01, 0.001)  # The plain view follows change; the root view remembers.
-START_VARIANCE, RIDGE_VARIANCE = 0.1, 0.15
+START_VARIANCE, RIDGE_VARIANCE = 0.04, 0.15
 HUBER = 2.0  # An error beyond this many scales counts for less.
 LEVERAGE = 1e-4  # Features beyond about 100 scales count for less, or one spike would pin the weights.
 SCORE_LIMIT = 12.0
-MEAN_RATE, SLOW_MEAN_RATE = 0.05, 0.005
+MEAN_RATE = 0.05
 
 LOCATION = fields(
     regression=regression_fields(LOCATION_FEATURES),
     weights=(float, LOCATION_FEATURES),
     outcome=float,
     change=float,
-    scores=(float, 2),
-    errors=(float, 2),
+    score=float,
+    error=float,
     mean_error=float,
     mean_score=float,
-    slow_score=float,
     score_size=float,
 )
 
@@ -51,19 +52,16 @@ def start_location(location: Record) -> None:
 def recent_features(
     location: Record, forecast: float, scale: float, wave: tuple[float, float], features: np.ndarray
 ) -> None:
-    features[0] = location.scores[0]
-    features[1] = location.scores[1]
-    features[2] = location.mean_score
-    features[3] = location.slow_score
-    features[4] = location.score_size
-    features[5] = location.errors[0]
-    features[6] = location.errors[1]
-    features[7] = clip(location.errors[0], 2 * scale)
-    features[8] = location.mean_error
-    features[9] = location.outcome - forecast
-    features[10] = abs(location.change)
-    features[11] = wave[0] * scale
-    features[12] = wave[1] * scale
+    features[0] = location.score
+    features[1] = location.mean_score
+    features[2] = location.score_size
+    features[3] = location.error
+    features[4] = clip(location.error, 2 * scale)
+    features[5] = location.mean_error
+    features[6] = location.outcome - forecast
+    features[7] = abs(location.change)
+    features[8] = wave[0] * scale
+    features[9] = wave[1] * scale
 
 
 @part
@@ -88,13 +86,9 @@ def record_step(
     location: Record, outcome: float, score: float, error: float, scale: float, count: int
 ) -> None:
     """Only the newest outcome and score are kept whole, so that a spike is forgotten after one step."""
-    limit = SCORE_LIMIT * max(location.score_size, scale)
-    tamed = clip(score, limit)
+    tamed = clip(score, SCORE_LIMIT * max(location.score_size, scale))
     location.change = outcome - location.outcome if count > 1 else 0.0
-    location.outcome = outcome
-    location.scores[0], location.scores[1] = score, clip(location.scores[0], limit)
-    location.errors[0], location.errors[1] = error, location.errors[0]
+    location.outcome, location.score, location.error = outcome, score, error
     location.mean_error = smooth(location.mean_error, error, MEAN_RATE, count)
     location.mean_score = smooth(location.mean_score, tamed, MEAN_RATE, count)
-    location.slow_score = smooth(location.slow_score, tamed, SLOW_MEAN_RATE, count)
     location.score_size = smooth(location.score_size, abs(tamed), MEAN_RATE, count)

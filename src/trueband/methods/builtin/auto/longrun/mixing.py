@@ -12,6 +12,7 @@ EXPERTS = VIEWS * EXPERTS_PER_VIEW
 PER_EXPERT = (float, EXPERTS)
 
 REGRET_DECAY, REGRET_LIMIT = 0.9995, 5.0
+LEAST_REGRET = -8.0  # So that an expert who was wrong for long comes back soon once it is right.
 LEAST_WEIGHT = 1e-9  # So that the weights are equal while nobody is ahead.
 
 MIXER = fields(regrets=PER_EXPERT, squared_regrets=PER_EXPERT)
@@ -33,5 +34,5 @@ def reweigh(mixer: Record, advice: Record, awake: Vector, score: float, alpha: f
     slope = ((score > advice.mixture) - alpha) / scale
     regrets = (load(advice.thresholds, 0) - advice.mixture) * slope
     regrets = min(max(regrets, -REGRET_LIMIT), REGRET_LIMIT) * awake
-    store(mixer.regrets, 0, load(mixer.regrets, 0) * REGRET_DECAY + regrets)
+    store(mixer.regrets, 0, max(load(mixer.regrets, 0) * REGRET_DECAY + regrets, LEAST_REGRET))
     store(mixer.squared_regrets, 0, load(mixer.squared_regrets, 0) * REGRET_DECAY + regrets * regrets)

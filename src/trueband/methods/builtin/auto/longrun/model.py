@@ -33,6 +33,7 @@ MODEL = fields(
     cycles=(CYCLE, CYCLES),
     level=float,  # The newest outcome, unless that was a spike.
     usual_level=float,
+    heights=(float, 2),  # Of that level, above a fast and a slow mean of the levels.
     peak=float,  # The size of the largest score, fading.
     count=int,  # The outcomes taken in,
     newest=int,  # and the step of the last.
@@ -52,6 +53,7 @@ PREDICTION = fields(
     location_features=(float, (2, LOCATION_FEATURES)),
     scale_features=(float, SCALE_FEATURES),
     locations=(float, VIEWS),  # From the forecast, in each view's own terms.
+    root_forecast=float,
     usual=(float, VIEWS),
     noise=PER_VIEW,
     scale=float,  # Of the score, in the tighter of the plain and bare views.
@@ -68,6 +70,11 @@ TICKET = fields(step=int, forecast=float, outcome=float, prediction=PREDICTION, 
 @part
 def in_view(view: int, value: float) -> float:
     return fourth_root(value) if view == ROOT else value
+
+
+@part
+def leading_view(prediction: Record) -> int:
+    return PLAIN if prediction.awake[0] else BARE
 
 
 @subroutine

@@ -53,6 +53,8 @@ def take_ridge(regression: Record, variance: float, forgetting: float) -> int:
         return -1
     size = len(regression.gain)
     index = regression.updates // RIDGE_EVERY % size
+    if regression.covariance[index, index] == 0:  # The feature is new to a model that was saved without it.
+        regression.covariance[index, index] = variance
     noise = variance / (RIDGE_EVERY * size * forgetting)
     _absorb(regression, load(regression.covariance, index), noise + regression.covariance[index, index], 1.0)
     return index

@@ -4,8 +4,6 @@ One regression gain serves every view. Along it, each view learns a factor on it
 side a quantile in units of that learned scale.
 """
 
-import math
-
 import numpy as np
 
 from trueband.compiled import Record, fields, part
@@ -15,12 +13,13 @@ from trueband.methods.builtin.auto.smoothing import clip, smooth, soft_log
 from trueband.support.vectors import Vector
 
 OWN_FEATURES = 9
-SCALE_FEATURES = OWN_FEATURES + CYCLES
+AFTER_CYCLES = OWN_FEATURES + CYCLES  # Where the rest of its own features stand.
+SCALE_FEATURES = AFTER_CYCLES + 4
 
 # The weights to start from: trust recent errors a little, and the long run and the cycles a little more.
-START_WEIGHTS = (0.0, 0.2, 0.3, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.2, 0.2, 0.2)
-VARIANCE, FORGETTING = 0.02, 0.0005
-FAST_RATE, USUAL_RATE, SLOW_RATE, DRIFT_RATE = 0.25, 0.04, 0.003, 0.5
+START_WEIGHTS = (0.0, 0.2, 0.5, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.2, 0.2, 0.2, 0.0, 0.0, 0.0, 0.0)
+VARIANCE, FORGETTING = 0.02, 0.0003
+FAST_RATE, USUAL_RATE, SLOW_RATE, DRIFT_RATE = 0.25, 0.02, 0.0015, 0.35
 ERROR_LIMIT = (
     12.0  # In scales. A spike raises them by a bounded factor, and a lasting jump by that each step.
 )
@@ -49,22 +48,29 @@ def own_features(
     scale: Record,
     level: float,
     step: float,
-    correction: float,
+    heights: np.ndarray,
+    after_gap: bool,
     wave: tuple[float, float],
     features: np.ndarray,
 ) -> None:
-    """`level` is the size of the prediction over its usual size, `step` its distance from the newest
-    outcome, and `correction` its distance from the forecast."""
+    """`level` is the size of the prediction over its usual size, and `step` its distance from the newest
+    outcome. `heights` are those of that outcome above a fast and a slow mean."""
     per_scale = 1 / scale.usual
     features[0] = 1.0
     features[1] = soft_log(0.1 + scale.fast * per_scale)
     features[2] = soft_log(0.1 + scale.slow * per_scale)
     features[3] = soft_log(0.05 + level)
     features[4] = soft_log(0.5 + abs(step) * per_scale)
-    features[5] = soft_log(0.5 + abs(correction) * per_scale)
+    features[5] = soft_log(0.5 + abs(heights[1]) * per_scale / 3)
     features[6] = clip(scale.drift * per_scale / 2, 4.0)
     features[7] = wave[0]
     features[8] = wave[1]
+    # Errors are seldom even about their location: a series that is high or rising may have further to fall.
+    features[AFTER_CYCLES] = clip(step * per_scale / 2, 2.0)
+    features[AFTER_CYCLES + 1] = clip((heights[0] + step) * per_scale / 4, 2.0)
+    features[AFTER_CYCLES + 2] = clip((heights[1] + step) * per_scale / 8, 2.0)
+    # After a gap the other features say less. This one is large, so that a few gaps are enough to learn that.
+    features[AFTER_CYCLES + 3] = 3.0 * after_gap
 
 
 @part
@@ -74,7 +80,9 @@ def cycle_feature(surprise: float) -> float:
 
 @part
 def learned_factor(scale: Record, features: Vector) -> float:
-    return math.exp(clip(predict(scale.weights, 0, features), 4.0))
+    """The inverse of `soft_log`, which is cheaper than the exponential, of the regression's prediction."""
+    exponent = clip(predict(scale.weights, 0, features), 3.0)
+    return ((4 + exponent) / (4 - exponent)) ** 2
 
 
 @part

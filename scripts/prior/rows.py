@@ -21,7 +21,7 @@ from trueband.methods.builtin.auto.history import (
 # A row is its features, its error, and the error at which the outcome would be 0 if it is never less.
 ERROR, FLOOR, COLUMNS = FEATURES, FEATURES + 1, FEATURES + 2
 NO_FLOOR = -6e4
-REAL_SHARE, FAR_SHARE, TOTAL_SHARE = 0.33, 0.025, 0.25
+REAL_SHARE, FAR_SHARE, TOTAL_SHARE = 0.38, 0.035, 0.25
 MOST_ROWS = 64  # From one series.
 
 # For each kind of data: its period, its share, a usual horizon, and a usual length.
@@ -59,7 +59,7 @@ def draw_synthetic():
 @jit
 def draw_far():
     """Horizons beyond any history, where only simple processes say what is sane."""
-    period, horizon = (1, 1, 1, 7, 12, 24)[randint(6)], int(log_uniform(50, 12000))
+    period, horizon = (1, 1, 1, 7, 12, 24)[randint(6)], int(log_uniform(50, 25000))
     values, signal = textbook(int(log_uniform(10, 600)) + horizon, period)
     return values, signal, period, horizon
 
@@ -107,7 +107,7 @@ def draw_forecasts(values, signal, period, cutoffs, horizon):
     if horizon > 400 or (len(cutoffs) > 40 and kind == ETS):
         kind = NAIVE if chance(0.5) else MOVING_MEAN
     period = 1 if chance(0.06) else period
-    size = np.median(np.abs(values[1:] - values[:-1])) + 0.05 * values[: cutoffs[-1]].std()
+    size = np.median(np.abs(np.diff(values[:500]))) + 0.05 * values[: cutoffs[-1]].std()
     knowledge = min(uniform(0.2, 1.3), 1.0) if chance(0.11) else 0.0
     flaws = (
         size * sometimes(0.9 if knowledge else 0.06, 0.05, 1.0) * wander(len(values), log_uniform(0.3, 30))
@@ -179,7 +179,8 @@ def play(histories, values, period, cutoffs, forecasts, total, rows):
                 ahead = randint(horizon) if chance(0.7) else int(log_uniform(1, horizon + 1)) - 1
                 given, row = forecasts[issued, ahead], rows[written]
                 unit = describe(history, memory, period, step + 1 + ahead, given, total, row)
-                if unit > 0:
+                # Zeros say nothing of how large a launch will be, so after them only small counts are taught.
+                if unit > 0 and (history.scale > 0 or given > 1 or values.max() < 12):
                     floored = history.count >= COUNTS_FROM and not history.negative
                     row[ERROR] = min(max((outcomes[issued, ahead] - given) / unit, NO_FLOOR), -NO_FLOOR)
                     row[FLOOR] = max(-given / unit, NO_FLOOR) if floored else NO_FLOOR

@@ -184,6 +184,7 @@ def latent(length, period):
     pace = (0.1 + moving) * (1.0 if slow else 0.15)
     if chance(0.5):
         signal += pace * normal(0.3, 0.6) * steps * log_uniform(0.1, 1.5)
+    signal += sometimes(0.02, 1, 100) * normal() * steps  # Like a meter's reading.
     if chance(0.35):
         signal += pace * log_uniform(0.05, 1.5) * np.cumsum(wander(length, log_uniform(4, 100)))
     if chance(0.25):
@@ -251,8 +252,9 @@ def textbook(length, period):
 @jit
 def synthetic(length, period):
     kind = random()
-    if kind < 0.07:
+    if kind < (0.2 if length < 50 else 0.07):
         return textbook(length, period)
+    kind = uniform(0.07, 1)
     signal, noise = latent(length, period)
     signal -= signal.mean()
     spread = math.sqrt(signal.var() + noise.var()) + 1e-9

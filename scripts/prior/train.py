@@ -21,7 +21,7 @@ CHUNK = 100_000
 BATCH = 2048
 LEVELS = torch.tensor(prior.KNOT_LEVELS)
 DEVIATES = torch.tensor(prior.KNOT_DEVIATES, dtype=torch.float32)
-LEVEL_WEIGHTS = torch.exp(0.3 * DEVIATES**2)  # The tails have little loss, and would be fitted loosely.
+LEVEL_WEIGHTS = torch.exp(0.1 * DEVIATES**2)  # The tails have little loss, and would be fitted loosely.
 
 
 def real_series(sources: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -92,7 +92,7 @@ def pinball_loss(knots: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
     spread = (knots[:, -3] - knots[:, 2]).detach() / 4
     misses = rows[:, ERROR, None] - knots
     losses = (misses * (LEVELS - (misses < 0).float())) @ LEVEL_WEIGHTS
-    return (losses / (spread + 0.15) ** 0.75).mean()
+    return (losses / (spread + 0.15)).mean()
 
 
 def fit(rows: torch.Tensor, steps: int) -> Network:
@@ -100,7 +100,7 @@ def fit(rows: torch.Tensor, steps: int) -> Network:
     hidden = [layer.weight for layer in network.layers[:-1]]
     others = [network.layers[-1].weight, *(layer.bias for layer in network.layers)]
     optimizers = [
-        torch.optim.Muon(hidden, lr=0.006, weight_decay=0.03, ns_steps=4),
+        torch.optim.Muon(hidden, lr=0.007, weight_decay=0.02, ns_steps=4),
         torch.optim.AdamW(others, lr=0.002, weight_decay=0.01, fused=True),
     ]
     schedules = [
@@ -111,7 +111,7 @@ def fit(rows: torch.Tensor, steps: int) -> Network:
         batch = rows.index_select(0, torch.randint(len(rows), (BATCH,))).float()
         network.zero_grad()
         pinball_loss(network(batch), batch).backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0, foreach=True)
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 0.3, foreach=True)
         for optimizer, schedule in zip(optimizers, schedules, strict=True):
             optimizer.step()
             schedule.step()
@@ -124,8 +124,8 @@ def main() -> None:
     parser.add_argument(
         "--leave-out", nargs="+", choices=SOURCES[1:], default=[], help="sources not to train on"
     )
-    parser.add_argument("--rows", type=int, default=16_000_000, help="each takes about 300 bytes of memory")
-    parser.add_argument("--steps", type=int, default=100_000)
+    parser.add_argument("--rows", type=int, default=12_000_000, help="each takes about 300 bytes of memory")
+    parser.add_argument("--steps", type=int, default=70_000)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
 

@@ -8,6 +8,7 @@ window, of the window without its season, and of the season's effects.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,9 +16,13 @@ from trueband.compiled import Record, fields, part, subroutine, vector_part
 from trueband.methods.builtin.auto.smoothing import clip, smooth
 from trueband.methods.builtin.auto.window import (
     DAMPING,
+    FASTEST,
     LONGEST_DETECTED,
+    MEDIUM,
+    SLOW,
     SMOOTHER_BANK,
     SMOOTHERS,
+    TRENDED,
     accumulate,
     change_shape,
     changes,
@@ -36,13 +41,17 @@ TO_SMOOTHED, TO_THETA, TO_LAST, TO_SAME_PHASE, TO_PHASE_MEAN, TO_WEEK, TO_SLOW_M
 MAIN_DISTANCES = 8
 DISTANCES = 19
 
-# The rest are the network's inputs. Some of each kind are the same for all the rows of a cutoff.
+# The rest are the network's inputs: signed ratios, sizes and plain numbers. `summarize` works out the shared
+# ones of each kind. Any change to a feature needs new weights.
 SHARED_SIGNED, SHARED_SIZES, SHARED_PLAIN = 20, 29, 18
 SIGNED = DISTANCES
-SIZES = SIGNED + 2 * DISTANCES + SHARED_SIGNED + 9
+OFFSETS = SIGNED + DISTANCES  # The cheap forecasts again, from the smoothed one.
+SIZES = OFFSETS + DISTANCES + SHARED_SIGNED + 9
 PLAIN = SIZES + SHARED_SIZES + 24
 FEATURES = PLAIN + SHARED_PLAIN + 9
+PER_LENGTH = PLAIN + 1  # The feature that is 1 over the window's length.
 
+NEWEST = 6  # Values that are features themselves.
 BLOCKS = 5  # Stretches of the window whose means are features, each twice as long as the one before.
 FARTHEST = 30.0  # In units: how far any forecast may lie from the smoothed one.
 SPIKE, BREAK = 12.0, 150.0  # In typical changes.
@@ -69,13 +78,13 @@ HISTORY = fields(
     rival_sizes=(float, BANDS),
     halfway_sizes=(float, BANDS),  # Of the forecast halfway to the rival.
     # The summary. Values in the window are outcomes less `origin`, over `scale`.
-    length=int,
+    length=int,  # The window's.
     season=int,
     week=int,
     cycle=int,  # Whichever of the two was taken out of the window.
     origin=float,
     scale=float,
-    zero=float,
+    zero=float,  # Where an outcome of 0 would lie.
     season_floor=float,
     season_level=float,
     mean=float,
@@ -83,7 +92,10 @@ HISTORY = fields(
     drift=float,
     season_drift=float,
     season_change=float,
+    recent_season_change=float,
+    season_kept=float,
     week_drift=float,
+    week_change=float,
     bank=SMOOTHER_BANK,
     signed=(np.float32, SHARED_SIGNED),
     sizes=(np.float32, SHARED_SIZES),
@@ -239,7 +251,9 @@ def _load_window(history: Record, memory: np.ndarray, period: int) -> float:
             phase = window[age + period] if age + period < count else window[max(age - period, 0)]
             phase = phase if 1 < period < count and abs(phase) < BREAK else newer
             low, high = min(newer, older, phase), max(newer, older, phase)
-            window[age] = min(max(window[age], low - SPIKE), high + SPIKE)
+            # A reading that is very far off is a fault, and tells nothing of the tails.
+            allowed = SPIKE if low - BREAK < window[age] < high + BREAK else 0.0
+            window[age] = min(max(window[age], low - allowed), high + allowed)
             if age > 1 and abs(window[age] - newer) > BREAK:
                 history.length = age
                 break
@@ -247,10 +261,9 @@ def _load_window(history: Record, memory: np.ndarray, period: int) -> float:
 
 
 @part
-def _put(target: np.ndarray, start: int, values: tuple[float, ...], factor: float) -> int:
+def _put(target: np.ndarray, start: int, values: tuple[float, ...], factor: float) -> None:
     for index in range(len(values)):
         target[start + index] = values[index] * factor
-    return start + len(values)
 
 
 @subroutine
@@ -274,6 +287,94 @@ def _count_zeros(window: np.ndarray, zero: np.float32) -> tuple[float, float, fl
     )
 
 
+@part
+def _adjust_for_season(
+    history: Record, period: int, window: np.ndarray, adjusted: np.ndarray, effects: np.ndarray
+) -> None:
+    """Choose the season, and take it out. The week is taken out instead where it repeats better."""
+    count = len(window)
+    season = detect_season(window, adjusted) if period == 1 else period if count > period else 1
+    week = _week(period) if count > _week(period) > period else season
+    history.season, history.week = season, week
+    history.week_change = changes(window, week, 12.0 + week)[1]
+    history.season_change = changes(window, season, 12.0 + 3 * week)[1]
+    weekly = count >= 1.5 * week and history.week_change < 0.95 * history.season_change
+    history.cycle = week if weekly else season
+    history.season_floor = -1e6 if history.negative else max(history.zero - 0.5, -1e6)
+    if season > 1:
+        kept, level = remove_season(window, adjusted, effects[: history.cycle], history.season_floor)
+        history.season_kept, history.season_level = kept, level
+    else:
+        history.season_kept = history.season_level = effects[0] = 0.0
+        for age in range(count):
+            adjusted[age] = window[age]
+
+
+@part
+def _measure(
+    history: Record, period: int, window: np.ndarray, adjusted: np.ndarray, effects: np.ndarray, excess: float
+) -> None:
+    """Fill the levels and drifts that cheap forecasts need, and the features that all rows share."""
+    count, season, week, bank = len(window), history.season, history.week, history.bank
+    history.mean, deviation, skew = moments(adjusted)
+    recent_mean, recent_deviation, recent_skew = moments(window[: max(12, 2 * season)])
+    history.robust_level = robust_level(adjusted, bank.level, 0.2 * bank.error)
+    stride = max(1, count // 4)
+    history.drift = changes(adjusted, stride, np.float64(count))[0] / stride
+    history.season_drift, history.recent_season_change = changes(window, season, 1.0 + 0.5 * season)
+    history.week_drift, recent_week_change = changes(window, week, 0.5 * season)
+    fast_drift, fast_change = changes(adjusted, 1, 3.0)
+    usual_drift, usual_change = changes(adjusted, 1, 12.0)
+    shape = change_shape(adjusted, history.drift)
+    lowest = highest = window[0]
+    for age in range(count):
+        lowest, highest = min(lowest, window[age]), max(highest, window[age])
+
+    for age in range(NEWEST):
+        history.signed[age] = adjusted[min(age, count - 1)] - bank.level
+    trends = (4 * history.drift, 4 * fast_drift, 4 * usual_drift, 4 * bank.trend, history.season_drift)
+    levels = (excess, lowest - bank.level, highest - bank.level, recent_mean - bank.level)
+    _put(history.signed, NEWEST, trends + levels, 1.0)
+
+    for index in range(SMOOTHERS):
+        history.sizes[index] = bank.errors[index]
+    sizes = (
+        1.0,  # The scale itself.
+        fast_change,
+        usual_change,
+        changes(window, 1, 12.0)[1],
+        changes(window, 1, 100.0)[1],
+        changes(adjusted, 2, 30.0)[1],
+        changes(adjusted, 4, 30.0)[1],
+        changes(adjusted, 12, 40.0)[1],
+        history.recent_season_change,
+        history.season_change,
+        recent_week_change,
+        history.week_change,
+        deviation,
+        recent_deviation,
+        moments(adjusted[:NEWEST])[1],
+        moments(effects)[1],
+        abs(history.drift),
+    )
+    _put(history.sizes, SMOOTHERS, sizes + shape[:4], 1.0)
+
+    plain = (
+        math.log(count),
+        1 / count,
+        math.log(period),
+        math.log(season),
+        history.cycle / count,
+        1.0 if week > season else 0.0,
+        1.0 if history.cycle > season else 0.0,
+        history.season_kept,
+        np.float64(history.negative),
+        math.log(max(history.spacing, 1.0)),
+        skew + recent_skew,
+    )
+    _put(history.plain, 0, plain + shape[4:] + _count_zeros(window, np.float32(history.zero)), 1.0)
+
+
 @subroutine
 def summarize(history: Record, memory: np.ndarray, period: int) -> None:
     """Measure the outcomes recorded so far."""
@@ -284,94 +385,32 @@ def summarize(history: Record, memory: np.ndarray, period: int) -> None:
     count = history.length
     sums, adjusted_sums, effects = _arrays(memory, period, count)
     window, adjusted = sums[:count], adjusted_sums[:count]
-    season = detect_season(window, adjusted) if period == 1 else period if count > period else 1
-    week = _week(period) if count > _week(period) > period else season
-    week_change = changes(window, week, 12.0 + week)[1]
-    slow_change = changes(window, season, 12.0 + 3 * week)[1]
-    cycle = week if count >= 1.5 * week and week_change < 0.95 * slow_change else season
-    history.season, history.week, history.cycle = season, week, cycle
-
-    lowest = highest = window[0]
-    for age in range(count):
-        lowest, highest = min(lowest, window[age]), max(highest, window[age])
-        adjusted[age] = window[age]
-    history.season_floor = -1e6 if history.negative else max(history.zero - 0.5, -1e6)
-    kept = history.season_level = effects[0] = 0.0
-    if season > 1:
-        kept, history.season_level = remove_season(window, adjusted, effects[:cycle], history.season_floor)
-    bank = history.bank
-    run_smoothers(bank, adjusted)
-
-    history.mean, deviation, skew = moments(adjusted)
-    recent_mean, recent_deviation, recent_skew = moments(window[: max(12, 2 * season)])
-    history.robust_level = robust_level(adjusted, bank.level, 0.2 * bank.error)
-    stride = max(1, count // 4)
-    history.drift = changes(adjusted, stride, np.float64(count))[0] / stride
-    history.season_drift, history.season_change = changes(window, season, 1.0 + 0.5 * season)
-    history.week_drift, recent_week_change = changes(window, week, 0.5 * season)
-    fast_drift, fast_change = changes(adjusted, 1, 3.0)
-    usual_drift, usual_change = changes(adjusted, 1, 12.0)
-    shape = change_shape(adjusted, history.drift)
-
-    for age in range(6):
-        history.signed[age] = adjusted[min(age, count - 1)] - bank.level
-    trends = (4 * history.drift, 4 * fast_drift, 4 * usual_drift, 4 * bank.trend, history.season_drift)
-    levels = (excess, lowest - bank.level, highest - bank.level, recent_mean - bank.level)
-    _put(history.signed, 6, trends + levels, 1.0)
-
-    for index in range(SMOOTHERS):
-        history.sizes[index] = bank.errors[index]
-    sizes = (
-        1.0,
-        fast_change,
-        usual_change,
-        changes(window, 1, 12.0)[1],
-        changes(window, 1, 100.0)[1],
-        changes(adjusted, 2, 30.0)[1],
-        changes(adjusted, 4, 30.0)[1],
-        changes(adjusted, 12, 40.0)[1],
-        history.season_change,
-        slow_change,
-        recent_week_change,
-        week_change,
-        deviation,
-        recent_deviation,
-        moments(adjusted[:6])[1],
-        moments(effects[:cycle])[1],
-        abs(history.drift),
-    )
-    _put(history.sizes, SMOOTHERS, sizes + shape[:4], 1.0)
-
-    plain = (
-        math.log(count),
-        1 / count,
-        math.log(period),
-        math.log(season),
-        cycle / count,
-        1.0 if week > season else 0.0,
-        1.0 if cycle > season else 0.0,
-        kept,
-        np.float64(history.negative),
-        math.log(max(history.spacing, 1.0)),
-        skew + recent_skew,
-    )
-    _put(history.plain, 0, plain + shape[4:] + _count_zeros(window, np.float32(history.zero)), 1.0)
+    _adjust_for_season(history, period, window, adjusted, effects)
+    run_smoothers(history.bank, adjusted)
+    _measure(history, period, window, adjusted, effects[: history.cycle], excess)
     accumulate(sums)
     accumulate(adjusted_sums)
-    accumulate(effects[: cycle + 1])
+    accumulate(effects[: history.cycle + 1])
     for block in range(BLOCKS):
-        start = min(4 << block, count) // 2
         end = min(4 << block, count)
-        mean = (adjusted_sums[end] - adjusted_sums[start]) / (end - start)
-        history.signed[SHARED_SIGNED - BLOCKS + block] = mean - bank.level
+        mean = (adjusted_sums[end] - adjusted_sums[end // 2]) / (end - end // 2)
+        history.signed[SHARED_SIGNED - BLOCKS + block] = mean - history.bank.level
+
+
+class _Phase(NamedTuple):
+    """The values at the target's phase in recent cycles, the newest first."""
+
+    first: float
+    second: float
+    third: float
+    mean: float
+    change: float  # From one cycle to the next.
+    least: float
+    most: float
 
 
 @part
-def _same_phase(
-    history: Record, sums: np.ndarray, cycle: int, horizon: int, total: bool
-) -> tuple[float, float, float, float, float, float, float]:
-    """Of the target's phase in recent cycles: the last three values, a fading mean, the mean distance
-    between neighbours, the least and the greatest."""
+def _same_phase(history: Record, sums: np.ndarray, cycle: int, horizon: int, total: bool) -> _Phase:
     first = second = third = before = least = most = mean = repeated(sums, cycle, 0, horizon, total)
     weight, weights, distances = 1.0, 1.0, 0.0
     for back in range(cycle, min(history.length - cycle + 1, 8 * cycle), cycle):
@@ -382,12 +421,27 @@ def _same_phase(
         mean += weight * value
         distances += weight * abs(value - before)
         before, least, most = value, min(least, value), max(most, value)
-    return first, second, third, mean / weights, distances / max(weights - 1, 0.8), least, most
+    return _Phase(first, second, third, mean / weights, distances / max(weights - 1, 0.8), least, most)
+
+
+class _Backtest(NamedTuple):
+    """Means of the backtest errors. All but the overall ones give most weight to horizons near the row's."""
+
+    bias: float
+    latest: float
+    overall_bias: float
+    size: float
+    overall_size: float
+    rival_size: float
+    halfway_size: float
+    evidence: float
+    count: float  # About the number of windows, times the bands that they reach.
+    horizon_ratio: float  # Their horizon over the row's.
 
 
 @part
-def _backtest(history: Record, scale: float, horizon: int, total: bool) -> tuple[float, ...]:
-    """Means of the backtest errors, with most weight near this horizon. For totals they are for one step."""
+def _backtest(history: Record, scale: float, horizon: int, total: bool) -> _Backtest:
+    """The errors of totals are divided by their steps, and have no rival."""
     near = weights = mean = size = latest = rival = halfway = distance = overall = bias = count = 0.0
     for band in range(BANDS):
         if history.error_counts[band]:
@@ -409,7 +463,7 @@ def _backtest(history: Record, scale: float, horizon: int, total: bool) -> tuple
     per_near = 1 / (near * scale) if near else 0.0
     per_all = 1 / (weights * scale) if near else 0.0
     per_rival = 0.0 if total else per_near
-    return (
+    return _Backtest(
         mean * per_near,
         latest * per_near,
         bias * per_all,
@@ -423,18 +477,39 @@ def _backtest(history: Record, scale: float, horizon: int, total: bool) -> tuple
     )
 
 
+@part
+def _past_misses(
+    history: Record, sums: np.ndarray, adjusted_sums: np.ndarray, horizon: int, lag: int, total: bool
+) -> tuple[float, tuple[float, ...], float]:
+    """How far simple forecasts have missed `lag` steps ahead: a blend, each one, and one nearer ahead."""
+    count, season, width = history.length, history.season, lag if total else 1
+    phase_lag = season * min((horizon + season - 1) // season, max(1, count // (2 * season)))
+    phase_width = min(width, phase_lag)
+    last = misses(adjusted_sums, lag, width, 1, 0.0)
+    few = misses(adjusted_sums, lag, width, 4, 0.0)
+    many = misses(adjusted_sums, lag, width, 16, 0.0)
+    drift = misses(adjusted_sums, lag, width, 1, history.drift)
+    phase = misses(sums, phase_lag, phase_width, phase_width, 0.0)
+    phase_drift = misses(sums, phase_lag, phase_width, phase_width, history.drift)
+    nearer = misses(adjusted_sums, max(1, lag // 4), max(1, width // 4), 1, 0.0)
+    blend = 0.5 * (min(last, many) + few) + 0.1 * phase + 0.1 * history.bank.error
+    if season > 1:
+        blend = min(blend, math.sqrt(blend * (phase + history.recent_season_change)))
+    # A pattern that is fitted to few cycles seems to leave little noise.
+    blend /= math.sqrt(max(1 - history.cycle / count, 0.25))
+    return blend, (last, few, many, drift, phase, phase_drift), nearer
+
+
 @vector_part
 def _compress(signed: np.ndarray, sizes: np.ndarray) -> None:
     """Bring ratios into a small range with roots, which use vector instructions where logarithms do not."""
-    one = np.float32(1)
+    one, four = np.float32(1), np.float32(4)
     for index in range(len(signed)):
         size = min(abs(signed[index]), np.float32(100))
-        signed[index] = np.copysign(
-            np.float32(4) * (np.sqrt(np.sqrt(one + size + size)) - one), signed[index]
-        )
+        signed[index] = np.copysign(four * (np.sqrt(np.sqrt(one + size + size)) - one), signed[index])
     for index in range(len(sizes)):
         root = np.sqrt(np.sqrt(np.sqrt(min(sizes[index], np.float32(1000)) + np.float32(0.01))))
-        sizes[index] = np.float32(4) * (root - one / root)
+        sizes[index] = four * (root - one / root)
 
 
 @subroutine
@@ -455,118 +530,105 @@ def describe(
     per_step = 1 / steps if total else 1.0  # A total is described by its mean.
     scale = history.scale or (1.0 if history.count >= COUNTS_FROM else abs(forecast) * per_step)
     if not (scale and history.count):
-        features[:FEATURES] = 0.0
+        for index in range(FEATURES):
+            features[index] = 0.0
         return 0.0
-    count, season, bank = history.length, history.season, history.bank
+    count, season, cycle, bank = history.length, history.season, history.cycle, history.bank
     sums, adjusted_sums, effects = _arrays(memory, period, count)
     # Without a period the window leaves gaps out, so each of its entries stands for several steps.
     horizon = max(1, int(steps / max(history.spacing, 1.0) + 0.5)) if period == 1 == season else steps
     given = (forecast * per_step - history.origin) / scale
+    phase = _same_phase(history, sums, season, horizon, total)
+    week = _same_phase(history, sums, history.week, horizon, total)
+    backtest = _backtest(history, scale, steps, total)
 
-    reach = (horizon + 1) / 2 if total else np.float64(horizon)
-    damped = bank.trend * reach / (1 + (1 - DAMPING) * 0.7 * (reach - 1))
-    effect = repeated(effects, history.cycle, 0, horizon, total)
-    effect *= season_gain(bank.level + damped, history.season_level, history.season_floor)
-    slow_effect = effect * season_gain(bank.levels[1], bank.level + damped, history.season_floor)
+    # The smoothed forecast, which the others are measured from.
+    reach = (horizon + 1) / 2 if total else np.float64(horizon)  # The steps of drift.
+    level = bank.level + bank.trend * reach / (1 + (1 - DAMPING) * 0.7 * (reach - 1))
+    effect = repeated(effects, cycle, 0, horizon, total)
+    effect *= season_gain(level, history.season_level, history.season_floor)
     lowest = -np.inf if history.negative else history.zero
-    smoothed = max(bank.level + damped + effect, lowest)
-    first, second, third, phase_mean, phase_change, least, most = _same_phase(
-        history, sums, season, horizon, total
-    )
-    week_first, _, _, week_mean, week_change, _, _ = _same_phase(history, sums, history.week, horizon, total)
-    bias, latest, overall_bias, error, overall, rival, halfway, near, errors, error_reach = _backtest(
-        history, scale, steps, total
-    )
+    smoothed = max(level + effect, lowest)
 
+    # The unit. Past the lags that the window shows, it grows halfway between white noise and a random walk.
     lag = max(1, min(horizon, count // 2))
-    width = lag if total else 1
-    cycles = min((horizon + season - 1) // season, max(1, count // (2 * season)))
-    from_last, from_few = misses(adjusted_sums, lag, width, 1, 0.0), misses(adjusted_sums, lag, width, 4, 0.0)
-    from_many = misses(adjusted_sums, lag, width, 16, 0.0)
-    from_drift = misses(adjusted_sums, lag, width, 1, history.drift)
-    phase_lag, phase_width = cycles * season, min(width, cycles * season)
-    from_phase = misses(sums, phase_lag, phase_width, phase_width, 0.0)
-    from_phase_drift = misses(sums, phase_lag, phase_width, phase_width, history.drift)
-    usual = 0.5 * (min(from_last, from_many) + from_few) + 0.1 * from_phase + 0.1 * bank.error
-    if season > 1:
-        usual = min(usual, math.sqrt(usual * (from_phase + history.season_change)))
-    # A pattern that is fitted to few cycles seems to leave little noise.
-    usual /= math.sqrt(max(1 - history.cycle / count, 0.25))
-    unit = (usual + 0.5 / (count + 1) + 0.02) * math.sqrt(math.sqrt(horizon / lag))
+    usual_miss, past_misses, nearer_miss = _past_misses(history, sums, adjusted_sums, horizon, lag, total)
+    unit = (usual_miss + 0.5 / (count + 1) + 0.02) * math.sqrt(math.sqrt(horizon / lag))
     unit = max(unit, abs(given - smoothed) / FARTHEST)
     per_unit = 1 / unit
 
-    last, effect_before = np.float64(adjusted_sums[1]), effect
-    effect_after = repeated(effects, history.cycle, 0, horizon + 1, total)
+    slow_effect = effect * season_gain(bank.levels[SLOW], level, history.season_floor)
+    effect_before, effect_after = effect, repeated(effects, cycle, 0, horizon + 1, total)
     if horizon > 1 or not total:
-        effect_before = repeated(effects, history.cycle, 0, horizon - 1 or history.cycle, total)
-    cycles_ahead = (reach + season - 1) // season
+        effect_before = repeated(effects, cycle, 0, horizon - 1 or cycle, total)
+    last, cycles_ahead = np.float64(adjusted_sums[1]), (reach + season - 1) // season
     newest_cycle = np.float64(sums[season]) / season
     cycle_drift = newest_cycle - (sums[2 * season] - sums[season]) / season if count >= 2 * season else 0.0
     cheap = (
         smoothed,
         bank.level + 0.5 * history.drift * reach + effect,
         last + effect,
-        first,
-        phase_mean,
-        week_mean,
-        bank.levels[1] + slow_effect,
-        given + bias,
+        phase.first,
+        phase.mean,
+        week.mean,
+        bank.levels[SLOW] + slow_effect,
+        given + backtest.bias,
         last + history.drift * reach + effect,
-        first + history.season_drift * cycles_ahead,
+        phase.first + history.season_drift * cycles_ahead,
         history.mean + slow_effect,
-        bank.levels[6] + bank.trends[6] * reach / (1 + 0.03 * reach) + effect,
+        bank.levels[TRENDED] + bank.trends[TRENDED] * reach / (1 + 0.03 * reach) + effect,
         np.float64(sums[1]),
-        week_first + history.week_drift,
+        week.first + history.week_drift,
         history.robust_level + slow_effect,
-        bank.levels[2] + (effect_before + effect + effect_after) / 3,
-        first + cycle_drift * cycles_ahead,
-        bank.levels[7] + bank.trends[7] * reach / (1 + 0.15 * (reach - 1)) + effect,
+        bank.levels[MEDIUM] + (effect_before + effect + effect_after) / 3,
+        phase.first + cycle_drift * cycles_ahead,
+        bank.levels[FASTEST] + bank.trends[FASTEST] * reach / (1 + 0.15 * (reach - 1)) + effect,
         smoothed + clip(history.zero - smoothed, 5 * unit),
     )
     for index in range(DISTANCES):
         offset = clip((max(cheap[index], lowest) - smoothed) * per_unit, FARTHEST)
         features[index] = features[SIGNED + index] = offset + (smoothed - given) * per_unit
-        features[SIGNED + DISTANCES + index] = offset
-    features[SIGNED + DISTANCES] = (
-        effect * per_unit
-    )  # In place of the smoothed forecast's offset from itself.
+        features[OFFSETS + index] = offset
+    features[OFFSETS + TO_SMOOTHED] = effect * per_unit  # That offset is always 0, so its place is free.
 
-    at = SIGNED + 2 * DISTANCES
     for index in range(SHARED_SIGNED):
-        features[at + index] = history.signed[index] * per_unit
-    phases = (second - smoothed, third - smoothed, least - smoothed, most - smoothed, week_first - smoothed)
-    _put(features, at + SHARED_SIGNED, (*phases, bias, latest, overall_bias, given - bank.level), per_unit)
+        features[OFFSETS + DISTANCES + index] = history.signed[index] * per_unit
+    signed = (
+        phase.second - smoothed,
+        phase.third - smoothed,
+        phase.least - smoothed,
+        phase.most - smoothed,
+        week.first - smoothed,
+        backtest.bias,
+        backtest.latest,
+        backtest.overall_bias,
+        given - bank.level,
+    )
+    _put(features, OFFSETS + DISTANCES + SHARED_SIGNED, signed, per_unit)
 
     for index in range(SHARED_SIZES):
         features[SIZES + index] = history.sizes[index] * per_unit
     sizes = (
-        from_last,
-        from_few,
-        from_many,
-        from_drift,
-        from_phase,
-        from_phase_drift,
         abs(effect_after - effect_before),
-        abs(first - smoothed),
-        abs(given - first),
-        abs(given - week_mean),
-        misses(adjusted_sums, max(1, lag // 4), max(1, width // 4), 1, 0.0),
-        phase_change,
-        week_change,
-        most - least,
+        abs(phase.first - smoothed),
+        abs(given - phase.first),
+        abs(given - week.mean),
+        nearer_miss,
+        phase.change,
+        week.change,
+        phase.most - phase.least,
         abs(given - smoothed),
-        abs(given - phase_mean),
+        abs(given - phase.mean),
         abs(given - history.zero),
         abs(smoothed - history.zero),
         abs(bank.level - history.zero),
-        0.0 if history.fractional else per_step / scale,
-        error if near else unit,
-        overall if near else unit,
-        rival if rival else unit,
-        halfway if rival else unit,
+        0.0 if history.fractional else per_step / scale,  # The step between whole numbers.
+        backtest.size if backtest.evidence else unit,
+        backtest.overall_size if backtest.evidence else unit,
+        backtest.rival_size if backtest.rival_size else unit,
+        backtest.halfway_size if backtest.rival_size else unit,
     )
-    _put(features, SIZES + SHARED_SIZES, sizes, per_unit)
+    _put(features, SIZES + SHARED_SIZES, past_misses + sizes, per_unit)
     _compress(features[SIGNED:SIZES], features[SIZES:PLAIN])
 
     for index in range(SHARED_PLAIN):
@@ -577,10 +639,10 @@ def describe(
         math.log(horizon / lag),
         1.0 if total else 0.0,
         min(horizon / season, 2.0),
-        near / (near + 3),
-        math.log1p(errors),
-        math.log(error_reach),
-        abs(bias) / (error + 1e-9),
+        backtest.evidence / (backtest.evidence + 3),
+        math.log1p(backtest.count),
+        math.log(backtest.horizon_ratio),
+        abs(backtest.bias) / (backtest.size + 1e-9),
     )
     _put(features, PLAIN + SHARED_PLAIN, plain, 1.0)
     return unit * scale / per_step

@@ -13,7 +13,7 @@ from statistics import NormalDist
 import numpy as np
 
 from trueband.compiled import part, subroutine, vector_part
-from trueband.methods.builtin.auto.history import DISTANCES, FEATURES
+from trueband.methods.builtin.auto.history import DISTANCES, FEATURES, PER_LENGTH
 
 _LOWER_LEVELS = (0.0005, 0.005, 0.025, 0.05, 0.1, 0.25, 0.4)
 KNOT_LEVELS = (*_LOWER_LEVELS, 0.5, *(1 - level for level in reversed(_LOWER_LEVELS)))
@@ -28,6 +28,11 @@ STEPS = DISTANCES + 1
 LOG_SCALE = STEPS + KNOTS - 1
 SHIFT = LOG_SCALE + 1
 LARGEST_LOG = 12.0
+
+# A few outcomes cannot rule out heavy tails, and the network's own are too light for t3 noise. So the steps
+# beyond the 95% band are stretched by 1 + TAIL_STRETCH / (4 + the window's length).
+TAIL_STRETCH = 10.0
+INNER_STEPS = MEDIAN - KNOT_LEVELS.index(0.025)
 
 LAYERS = (FEATURES - DISTANCES, 160, 160, 128, SHIFT + 1)
 WIDEST = max(LAYERS)
@@ -76,7 +81,7 @@ def _apply_layer(
 
 @part
 def _bounded_exp(value: np.float32) -> np.float32:
-    return math.exp(min(max(value, np.float32(-LARGEST_LOG)), np.float32(LARGEST_LOG)))  # type: ignore[return-value]
+    return np.exp(min(max(value, np.float32(-LARGEST_LOG)), np.float32(LARGEST_LOG)))
 
 
 @subroutine
@@ -97,6 +102,8 @@ def predict_prior(weights: np.ndarray, features: np.ndarray, scratch: np.ndarray
     scale = _bounded_exp(values[LOG_SCALE])
     knots[MEDIAN] = centre / shares + scale * values[SHIFT]
     for index in range(MEDIAN):
+        if index == INNER_STEPS:
+            scale *= np.float32(1 + TAIL_STRETCH / (4 + 1 / features[PER_LENGTH]))
         above, below = MEDIAN + index, MEDIAN - 1 - index
         knots[above + 1] = knots[above] + scale * _bounded_exp(values[STEPS + above])
         knots[below] = knots[below + 1] - scale * _bounded_exp(values[STEPS + below])

@@ -17,6 +17,7 @@ SEASON_MEMORY = 0.88  # The weight of a cycle beside the next newer one.
 LEVEL_RATES = np.array([0.02, 0.08, 0.2, 0.5, 1.0, 0.2, 0.55, 1.0], np.float32)
 TREND_RATES = np.array([0.0, 0.0, 0.0, 0.0, 0.0, 0.02, 0.1, 0.45], np.float32)
 SMOOTHERS = len(LEVEL_RATES)
+SLOW, MEDIUM, TRENDED, FASTEST = 1, 2, 6, 7  # These also forecast alone.
 DAMPING = 0.94
 SMOOTHED_STEPS = 200
 
@@ -71,7 +72,7 @@ def change_shape(window: np.ndarray, drift: float) -> tuple[float, float, float,
         skews += change * abs(change)
         products += change * (earlier[age] - earliest[age] - np.float32(drift))
     share, spread = 1 / max(count, 1), squares + 1e-9
-    return (  # type: ignore[return-value]
+    return (
         (roots * share) ** 2,
         sizes * share,
         math.sqrt(squares * share),
@@ -93,7 +94,7 @@ def moments(window: np.ndarray) -> tuple[float, float, float]:
         sizes += abs(distance)
         squares += distance * distance
         skews += distance * abs(distance)
-    return np.float64(mean), sizes / len(window), skews / (squares + 1e-9)  # type: ignore[return-value]
+    return np.float64(mean), sizes / len(window), skews / (squares + 1e-9)
 
 
 @vector_part

@@ -76,6 +76,8 @@ def offer(state: Any, row: Row, slot: int, with_long_run: bool, issued: np.ndarr
     if not 0 < unit < math.inf:
         return math.nan
     freedom = standardize(work.knots, unit, lesson)
+    if count >= PRIOR_FROM:  # On a handful of outcomes near zero, the prior is too sure of its unit.
+        lesson.spread *= 1 + 3 / count**2
 
     records, beyond = state.spare_records, max(reach - row.ahead, 0)
     phase, week = _phases(state, row)

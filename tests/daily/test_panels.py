@@ -208,6 +208,17 @@ def test_each_next_day_goes_on_from_the_latest_checkpoint(in_file, short_grace, 
     assert len(plain) >= 5
 
 
+def test_a_next_day_that_has_nothing_to_close_goes_on_too(in_file, monkeypatch):
+    monkeypatch.setattr(closing, "CLOSE_EVERY", 1)
+    history, rows = panel(horizon=6, regular=True)
+    in_file(*known_on(DAYS[69], history, rows), *STATE)
+    past, known = known_on(DAYS[70], history, rows)
+    assert State.load(Path("state.npz")).latest
+    assert_same_bands(
+        bands(in_file(past, known[known.cutoff == DAYS[70]], *STATE)), bands(in_file(history, rows))
+    )
+
+
 def test_the_state_does_not_grow_once_a_summed_series_has_ended(in_file, short_grace):
     (history, rows), counts = panel(regular=True), []
     for before, day in pairwise(DAYS[[0, 60, 68, 76]]):

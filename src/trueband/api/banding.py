@@ -106,7 +106,8 @@ def last_outcomes(table: Forecasts) -> Integers:
 
 def beyond_ahead(request: Request, table: Forecasts, rows: Integers | slice = slice(None)) -> str | None:
     """A warning, if some of these rows lie further from the last outcome than their bands allow for."""
-    if table.cutoff is not None or follows_horizons(request):
+    ends_blank = np.isnan(table.y[table.edges[1:] - 1]).any()
+    if table.cutoff is not None or not ends_blank or follows_horizons(request):
         return None
     lasts = last_outcomes(table)
     reach = np.where(lasts > -NEVER, lasts + table.ahead, NEVER).repeat(np.diff(table.edges))

@@ -70,11 +70,10 @@ class Columns(dict[str, nw.Series[Any]]):
         return as_table((column.alias(name) for name, column in self.items()), self.origin, options)
 
     def holds_numbers(self, name: str) -> bool:
-        column = self[name]
-        if column.dtype == nw.Object:  # pandas keeps Decimals, and booleans with gaps, as objects.
-            kind = pd.api.types.infer_dtype(column.to_native())
+        if (dtype := self[name].dtype) == nw.Object:  # pandas keeps Decimals and booleans with gaps so.
+            kind = pd.api.types.infer_dtype(self[name].to_native())
             return kind in ("decimal", "floating", "integer", "mixed-integer-float", "boolean")
-        return column.dtype.is_numeric() or column.dtype == nw.Boolean
+        return dtype.is_numeric() or dtype == nw.Boolean
 
     def numbers(self, name: str, may_be_unbounded: bool = False) -> np.ndarray:
         column = self[name]

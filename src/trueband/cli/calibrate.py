@@ -98,13 +98,14 @@ def calibrate(
 
     from trueband.api.request import Request
     from trueband.compiled import compiling_announced
-    from trueband.daily.hub import calibrate_hub_file, refuse_other_options
     from trueband.daily.job import Files, Shape, calibrate_file
     from trueband.data.files.options import ReadOptions
     from trueband.methods.registry import DEFAULT
 
     options = ReadOptions(**{field.name: given[field.name] for field in fields(ReadOptions)})
     if truth:
+        from trueband.daily.hub import calibrate_hub_file, refuse_other_options
+
         refuse_other_options(given)
         with compiling_announced():
             print("\n".join(calibrate_hub_file(file, truth, out, state, options)))

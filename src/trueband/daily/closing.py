@@ -127,6 +127,8 @@ def _windows(state: State, units: Integers) -> tuple[pd.DataFrame, int]:
     """Each unit's distinct cutoffs among the state's rows, and the longest horizon."""
     windows, longest = [], 1
     for rows in (each for each in (state.older, state.rows) if each is not None):
+        if "cutoff" not in rows:  # Only each series' last is then needed.
+            rows = rows.drop_duplicates("series", keep="last")
         own, cutoffs = units[rows["series"]], state.cutoff_steps(rows)
         firsts = ~pd.Index(sort_key(own, cutoffs), copy=False).duplicated()
         windows.append(pd.DataFrame({"unit": own[firsts], "cutoff": cutoffs[firsts]}))

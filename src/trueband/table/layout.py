@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from trueband.data.files.categories import groups
 from trueband.data.time.frequency import seasonal_period
 from trueband.data.time.grid import Grid, to_moments
 from trueband.data.time.placement import Placement, label
@@ -102,7 +101,7 @@ def lay_out(rows: Points, history: Points | None, panel: Panel, origin: Origin) 
     """One layout for each grid. A point is a series at a time: first the history's, and then the rows'."""
     series, times, firsts, point_of = rows.series, rows.time, np.arange(len(rows.series)), None
     if rows.cutoff is not None and len(times):  # Many rows then share a point.
-        point_of = groups(len(series), [series, pd.factorize(times)[0]])
+        point_of = _point_numbers(series, times)
         firsts = np.empty(point_of.max() + 1, np.int64)
         firsts[point_of[::-1]] = np.arange(len(series))[::-1]
         series, times = series[firsts], times[firsts]
@@ -125,6 +124,16 @@ def lay_out(rows: Points, history: Points | None, panel: Panel, origin: Origin) 
     if point_of is not None:
         return [_with_cutoffs(layout, rows, point_of, origin) for layout in layouts]
     return layouts
+
+
+def _point_numbers(series: Integers, times: pd.Index) -> Integers:
+    codes, distinct = pd.factorize(times, use_na_sentinel=False)
+    key = series.astype(np.int64) * len(distinct) + codes
+    if key.max() > 4 * len(key):
+        return pd.factorize(key)[0]
+    is_used = np.zeros(key.max() + 1, bool)  # Most panels' series share their times, and need no hashing.
+    is_used[key] = True
+    return np.cumsum(is_used)[key] - 1
 
 
 def _of_points(steps: Steps, past: int, count: int, panel: Panel, fill: int | None) -> Layout:
@@ -155,17 +164,19 @@ def _with_cutoffs(points: Layout, given: Points, point_of: Integers, origin: Ori
     """From a row for each point to a row for each point and cutoff. `point_of` has each given row's."""
     table, among = points.table, np.full(point_of.max() + 1, -1)
     among[points.rows] = np.arange(len(points.rows))
-    rows = np.flatnonzero(among[point_of] >= 0)
-    among = among[point_of[rows]]
-    times, at = points.times[among], np.arange(len(table.y))[points.places][among]
+    among = among[point_of]
+    rows = np.flatnonzero(among >= 0)
+    among = among[rows]
+    times, at = points.times.take(among), np.arange(len(table.y))[points.places][among]
     cutoffs = _cutoffs(given, rows, times, table.times()[at], points.grid, table.ahead)
     horizons = _horizons(cutoffs, times, points.grid, origin.among(rows))
-    order, places = _window_order(table.series[at], cutoffs, horizons)
+    series = table.series[at]
+    order, places = _window_order(series, cutoffs, horizons)
 
     firsts = order[run_starts(places)]
     at, blank = at[firsts], np.broadcast_to(np.nan, len(firsts))
     outcomes = table.outcomes or Outcomes(table.edges, table.times(), np.empty(0))
-    edges, time = np.searchsorted(table.series[at], np.arange(table.count + 1)), table.times()[at]
+    edges, time = np.searchsorted(series[firsts], np.arange(table.count + 1)), table.times()[at]
     table = replace(
         table,
         edges=edges,
@@ -176,7 +187,7 @@ def _with_cutoffs(points: Layout, given: Points, point_of: Integers, origin: Ori
         outcomes=outcomes,
     )
     slots = at if isinstance(points.slots, slice) else points.slots[at]
-    rows, times, cutoffs = rows[order], times[order], cutoffs[order]
+    rows, times, cutoffs = rows[order], times.take(order), cutoffs.take(order)
     return Layout(
         points.grid, table, rows, times, cutoffs, _as_slice(places, len(time)), slots, points.history_slots
     )
@@ -220,7 +231,7 @@ def _cutoffs(
 ) -> pd.Index:
     """A row that has none was forecast `ahead` steps before the first such row of its series and fold."""
     assert given.cutoff is not None
-    cutoffs = given.cutoff[rows]
+    cutoffs = given.cutoff.take(rows)
     if not len(undated := np.flatnonzero(cutoffs.isna())):
         return cutoffs
     windows = [each[rows[undated]] for each in (given.series, given.fold) if each is not None]

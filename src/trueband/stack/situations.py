@@ -27,6 +27,8 @@ FURTHER_SCHEMES = {
 FURTHER_META_REPEATS = 3
 STRICT_FOLDS = 3
 MOST_WIDENING = 3.0
+# A map's cells lie further from readings than monitors do, and a change of stack within it would be a seam.
+NEARBY_FACTOR = 2.0
 
 
 def further_recipes(recipe: Recipe, panel: Panel) -> list[Recipe]:
@@ -81,7 +83,7 @@ class Situations:
         known = np.isin(new.place, self.panel.place)
         given = [self.panel] if readings is None else [self.panel, readings]
         km = np.min([nearest_reading_km(new, each) for each in given], axis=0)
-        nearby, names = km <= self.nearby_km, list(self.stacks)
+        nearby, names = km <= NEARBY_FACTOR * self.nearby_km, list(self.stacks)
         choice = np.zeros(len(new), int)
         for number, name in enumerate(names[1:], 1):
             choice[(known != bool(SCHEMES[name].places)) & (nearby != SCHEMES[name].dates)] = number

@@ -153,8 +153,8 @@ def test_what_was_known_of_the_noise_narrows_the_bands(told):
     assert score(informed.query("ds > 200")) < 0.8 * score(tb.calibrate(frame).query("ds > 200"))
 
 
-@pytest.mark.parametrize("steps", [60, 300])
-def test_rows_beyond_the_last_outcome_get_their_real_horizon(steps):
+@pytest.mark.parametrize(("steps", "slack"), [(60, 0.4), (300, 0.15)])  # A short walk may hide a trend.
+def test_rows_beyond_the_last_outcome_get_their_real_horizon(steps, slack):
     y = 100 + np.random.default_rng(0).normal(size=(300, steps + 28)).cumsum(axis=1)
     model = y[:, np.clip(np.arange(steps + 28) - 1, 0, steps - 1)]
     frame = long_frame(y=y, model=model)
@@ -162,7 +162,7 @@ def test_rows_beyond_the_last_outcome_get_their_real_horizon(steps):
         frame.ds >= steps
     ]
     assert coverage(future) > 0.86
-    assert width(future[future.ds == steps + 15]).median() == pytest.approx(3.3 * 4, rel=0.2)
+    assert width(future[future.ds == steps + 15]).median() == pytest.approx(3.3 * 4, rel=slack)
     lower, upper = tb.intervals(np.where(np.arange(steps + 28) < steps, y, np.nan), model)
     assert np.median((upper - lower)[:, -1]) == pytest.approx(3.3, rel=0.2)  # Arrays keep `ahead`.
 

@@ -3,10 +3,12 @@
 import asyncio
 import hashlib
 import logging
+import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import contextmanager
 from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,7 @@ from trueband.support.errors import InputError
 from trueband.support.libraries import missing_extra
 
 CONNECT_SECONDS = 3
+CALLS_A_THREAD = 2
 
 
 class Cluster(Pool):
@@ -28,9 +31,19 @@ class Cluster(Pool):
         from distributed import KilledWorker
 
         executor = self.client.get_executor(pure=False)
+        waiting = iter(calls)
+        running: set[Future[Answer]] = set()
         try:
-            for future in as_completed([executor.submit(call) for call in calls]):
-                yield future.result()
+            while True:
+                # Each call carries its data, so all of them at once could fill the scheduler's memory.
+                room = CALLS_A_THREAD * max(sum(self.client.nthreads().values()), 1) - len(running)
+                with warnings.catch_warnings():
+                    warnings.filterwarnings("ignore", "Sending large graph")  # No user can act on it.
+                    running |= set(map(executor.submit, islice(waiting, max(room, 0))))
+                if not running:
+                    return
+                done, running = wait(running, return_when=FIRST_COMPLETED)
+                yield from (future.result() for future in done)
         except KilledWorker as error:
             raise BrokenExecutor from error
         except (Exception, asyncio.CancelledError) as error:

@@ -1,4 +1,5 @@
-# Auto with each of its inputs withheld, on the M1, M3 and tourism competitions. It needs the extra `competitions`.
+# Auto with each of its inputs withheld, and two rivals, on the M1, M3 and tourism competitions.
+# It needs the extra `competitions`.
 dataset:
   [m1-yearly, m1-quarterly, m1-monthly, m3-yearly, m3-quarterly, m3-monthly, m3-other,
    tourism-yearly, tourism-quarterly, tourism-monthly]
@@ -8,4 +9,5 @@ windows: 4
 scored_windows: 1
 methods:
   Auto: {without: [nothing, pool, history, period]}
-  Hub:
+  Pooled:
+  Nixtla:

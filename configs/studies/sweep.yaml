@@ -7,5 +7,5 @@ forecasters: theta
 methods:
   Auto:
   DtACI:
-  PID: {lrs: 0.1}
+  PID: {lrs: [null]}  # Its default rate, which allows for the delay.
   Trail: {weight_length: [50, 200]}

@@ -18,6 +18,7 @@ from trueband.harness.results import Row
 MOST_SUMMARY_ROWS = 60
 MOST_LEADERS = 20
 MOST_FAILURES = 10
+_NO_NAME = ("status", "error", "levels", "settings")  # Columns of text that do not name a run.
 
 
 def printable(text: object) -> str:
@@ -51,9 +52,7 @@ def show_failures(name: str, failed: Sequence[Row]) -> None:
     causes = Counter(row["error"] for row in failed)
     for error, count in causes.most_common(MOST_FAILURES):
         row = next(row for row in failed if row["error"] == error)
-        run = ", ".join(
-            value for key, value in row.items() if isinstance(value, str) and key not in ("status", "error")
-        )
+        run = ", ".join(value for key, value in row.items() if isinstance(value, str) and key not in _NO_NAME)
         warn(f"failed: {name}: {run}{f' and {count - 1} more' if count > 1 else ''}: {error}")
 
 

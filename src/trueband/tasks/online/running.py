@@ -64,14 +64,16 @@ def vet(method: Method, settings: dict[str, Any], ahead: int, data: pd.DataFrame
 def run_entrant(case: Case, entrant: Entrant, centre: np.ndarray | None, data: Data | None) -> dict[str, Any]:
     """An entrant's bounds and metrics. Only a user's own method is given `data`."""
     if not (method := entrant.method):
-        return case.measure(np.array([own_band("", case.table, alpha) for alpha in case.alphas]))
+        return case.measure(np.array([own_band("model", case.table, alpha) for alpha in case.alphas]))
     given = _withholding(_around(case.table, centre), entrant.without)
     period = None if "period" in entrant.without else case.seasonal_period
     settings = {"T_burnin": case.T_burnin, "ahead": given.ahead, "seasonal_period": period} | entrant.settings
     request = Request.of(case.alphas, method, case.score, case.minsize, **settings)
 
     def run(table: Forecasts) -> np.ndarray:
-        bases = [own_band("", table, alpha) for alpha in case.alphas] if request.score.quantiles else None
+        bases = (
+            [own_band("model", table, alpha) for alpha in case.alphas] if request.score.quantiles else None
+        )
         scores: Any = case.scores and tuple(side + np.nan_to_num(table.y - given.y) for side in case.scores)
         frame = data and data.changed(table, given)
         return np.array(request.bounds(table, None, "", bases, scores, case.scorecasts, frame))

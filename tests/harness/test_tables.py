@@ -147,10 +147,10 @@ def test_a_path_from_a_cutoff_is_the_backtest_at_each_horizon_and_reads_nothing_
     np.testing.assert_array_equal(forecaster.paths(y, cutoffs, ahead=4), paths)
 
 
-POOLED = """
+SHARED_ERRORS = """
 import numpy as np
 
-def pooled(rows, levels, history, own_quantiles, covariates, past_covariates):
+def shared(rows, levels, history, own_quantiles, covariates, past_covariates):
     errors, quantiles = rows["y"] - rows["forecast"], np.zeros((len(rows["y"]), len(levels)))
     for cutoff in np.unique(rows["cutoff"]):
         now, known = rows["cutoff"] == cutoff, rows["time"] <= cutoff
@@ -174,9 +174,9 @@ def pooled(rows, levels, history, own_quantiles, covariates, past_covariates):
 )
 def test_a_function_of_a_table_is_ranked_unless_it_reads_past_a_cutoff(work, panel, extra, is_fair):
     panel[0].assign(rain=np.arange(96.0)).to_csv("table.csv", index=False)
-    work.write("methods/pooled.py", POOLED.format(extra=extra))
+    work.write("methods/shared.py", SHARED_ERRORS.format(extra=extra))
     entry = TABLE | {"covariates": "promo", "past_covariates": "rain"}
-    finished = work.run(dataset=entry, level=LEVELS, methods="pooled")
+    finished = work.run(dataset=entry, level=LEVELS, methods="shared")
     assert (finished.code, "looks ahead" in finished.err) == ((0, False) if is_fair else (1, True))
 
 

@@ -1,5 +1,6 @@
 """Intervals for whole series at once, as they would have been issued step by step."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from trueband.methods.registry import DEFAULT, Method
 from trueband.support.arrays import as_floats
 from trueband.support.errors import InputError
 from trueband.table.forecasts import Forecasts
+
+_SHORT_SERIES = 100  # Fewer steps than this may well be the horizons of one forecast.
 
 
 def intervals(
@@ -51,6 +54,13 @@ def intervals(
     series, steps = np.atleast_2d(outcomes).shape
     if series > 1 and steps == 1:
         raise InputError(f"y has shape {outcomes.shape}, which is {series} series of one step. Flatten it.")
+    if series > steps and steps < _SHORT_SERIES:
+        warnings.warn(
+            f"y has shape {outcomes.shape}, which is {series} separate series of {steps} steps. "
+            "If its rows are forecast origins and its columns horizons, give tb.calibrate a frame with "
+            "cutoffs.",
+            stacklevel=2,
+        )
     low, high = base_interval(request.score, forecasts)
     lower, upper = request.bounds(
         Forecasts.of_arrays(high, outcomes, request.kernel.ahead, request.kernel.seasonal_period),

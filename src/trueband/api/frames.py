@@ -12,7 +12,7 @@ from trueband.api.banding import Banded, Contents, band, beyond_ahead, checked_a
 from trueband.api.columns import Columns
 from trueband.api.request import Limits, Request
 from trueband.data.roles import Roles
-from trueband.data.time.placement import Freq
+from trueband.data.time.placement import Freq, ranks
 from trueband.methods.registry import DEFAULT
 from trueband.support.errors import InputError
 from trueband.support.messages import Origin, names
@@ -79,6 +79,11 @@ def calibrate(
     contents = Contents(roles.models, texts, cumulative, checked_aggregates(aggregates or (), roles, series))
     values = columns.of_contents(contents)
     pools = columns.pools(roles.pool, points, len(series)) if pool else None
+    if freq == "rows":
+        if points.cutoff is not None or earlier or aggregates:
+            raise InputError("Cutoffs, sums and a history need a time step, not freq='rows'.")
+        # Ranks say nothing of when things happened in other series, so each series is alone.
+        points, pools, freq = points._replace(time=ranks(points.time, points.series)), None, 1
     panel = Panel(series, pools, freq, ahead or 1, seasonal_period, summed=bool(aggregates))
     layouts = lay_out(points, earlier, panel, Origin())
     del earlier  # A long history takes gigabytes.

@@ -12,9 +12,10 @@ from trueband.api.banding import label_codes
 from trueband.data.files.categories import groups, subset
 from trueband.data.files.cells import Kind
 from trueband.data.files.columns import listed, read_names
-from trueband.data.files.options import DATE_ORDERS, ReadOptions
-from trueband.data.files.table import Table, read_table
-from trueband.data.files.times import read_instants, read_times
+from trueband.data.files.options import DATE_ORDERS, STEPS, ReadOptions
+from trueband.data.files.table import Table
+from trueband.data.files.times import calendar_of, read_instants, read_times
+from trueband.data.files.wide import read_long_table
 from trueband.data.hub.forecasts import is_hub
 from trueband.data.roles import Roles, Stated, find_roles
 from trueband.data.time.grid import to_moments
@@ -68,7 +69,7 @@ def read_sources(
             "this is a forecast hub's model output. Give its outcomes to `calibrate` with --truth FILE."
         )
     past = _open(history, replace(options, sheet=None), before) if history else None
-    ids, forecasts = listed(table, options.id), listed(table, options.forecast)
+    ids, forecasts = listed(table, table.options.id), listed(table, options.forecast)
     stated = stated._replace(id=ids, forecasts=forecasts)
     if before:
         was = before.roles
@@ -83,7 +84,13 @@ def read_sources(
     if before and model_names(before.roles) == model_names(roles):  # Its quantiles may be absent for a day.
         roles, labels = roles._replace(models=before.roles.models), before.labels
     source = _source(table, roles, labels, before)
-    return source, _history(past, source.reading) if past else None
+    earlier = _history(past, source.reading) if past else None
+    if earlier and earlier.reading.date_order == STEPS and not source.reading.date_order:
+        # Steps that carry on from a history's are no years, however large they are.
+        source = _source(
+            replace(table, options=replace(table.options, date_format=STEPS)), roles, labels, before
+        )
+    return source, earlier
 
 
 def _history(table: Table, like: Reading) -> Source:
@@ -120,9 +127,9 @@ def _open(path: Path, options: ReadOptions, before: Reading | None) -> Table:
     if before:
         time, y = options.time or ",".join(before.roles.time), options.y or before.roles.y
         options = replace(options, time=time, y=y, date_format=options.date_format or before.date_order)
-    table = read_table(path, options)
+    table = read_long_table(path, options)
     decimal: Any = options.decimal or table.shown_mark or (before.decimal if before else None)
-    return replace(table, options=replace(options, decimal=decimal))
+    return replace(table, options=replace(table.options, decimal=decimal))
 
 
 def _source(table: Table, roles: Roles, labels: list[str], before: Reading | None) -> Source:
@@ -210,9 +217,11 @@ def extremes(numbers: np.ndarray) -> list[float]:
 
 
 def _date_order(table: Table, columns: list[str], times: pd.Index) -> str | None:
-    """The order of day and month, if just one gives these times."""
-    if not (columns and table.is_text(columns[0]) and isinstance(times, pd.DatetimeIndex)):
-        return None
+    """The `date_format` that gives these times, if just one does."""
+    if not isinstance(times, pd.DatetimeIndex):
+        return STEPS
+    if (calendar := calendar_of(table, columns)) or not table.is_text(columns[0]):
+        return calendar
     rows = np.unique(np.linspace(0, len(times) - 1, 40, dtype=int))
     few, agreeing = table.cells.select(columns).take(rows), []
     wall = to_moments(times[rows], local=True)

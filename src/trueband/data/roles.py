@@ -5,7 +5,13 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from trueband.data.files.cells import ID_NAMES, OUTCOME_NAMES, Kind, key
-from trueband.data.files.columns import forecast_column, id_column, time_columns, y_column
+from trueband.data.files.columns import (
+    forecast_column,
+    id_column,
+    refuse_joined_series,
+    time_columns,
+    y_column,
+)
 from trueband.data.files.table import Table
 from trueband.support.errors import InputError
 from trueband.support.messages import option, quoted
@@ -104,6 +110,8 @@ def find_roles(
     time = time_columns(table, [*taken, *quantiles])
     y = _outcome_of_history(table, history, [*ids, *time, *covariates, *filter(None, [pool])])
     y = y or y_column(table, [*taken, *time, *quantiles])
+    if stated.id is None and not (ids or cutoff or fold):
+        refuse_joined_series(table, time, [name for name in free if name not in (*taken, *time, y)])
 
     spare = [name for name in numeric if name not in (*taken, *time, y) and not _NO_FORECAST.fullmatch(name)]
     if stated.forecasts is None and not forecasts:

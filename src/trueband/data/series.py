@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -10,10 +9,11 @@ from trueband.data.contract import cutoffs_error, override_cells
 from trueband.data.files.cells import FORECAST_NAMES, key
 from trueband.data.files.columns import listed, read_names
 from trueband.data.files.options import ReadOptions as ReadOptions
-from trueband.data.files.table import Table, read_table
+from trueband.data.files.table import Table
 from trueband.data.files.times import read_times
+from trueband.data.files.wide import read_long_table
 from trueband.data.roles import Stated, find_roles
-from trueband.data.time.placement import place, place_panel
+from trueband.data.time.placement import place, place_panel, ranks
 from trueband.data.time.resampling import spread
 from trueband.support.messages import option, quoted
 
@@ -24,7 +24,7 @@ def read_series(path: str | Path, options: ReadOptions | None = None) -> dict[st
     Each has a row for every step of its grid, a numeric `y`, and the file's other columns. Its index holds
     datetimes and has `freq` set, or is a RangeIndex if the file numbers its steps or has no times.
     """
-    return series_in(read_table(path, options), Path(path))
+    return series_in(read_long_table(path, options), Path(path))
 
 
 def series_in(table: Table, path: Path) -> dict[str, pd.DataFrame]:
@@ -44,7 +44,7 @@ def series_in(table: Table, path: Path) -> dict[str, pd.DataFrame]:
     frame, freq = _values(table, roles.y, forecast, dropped=[*roles.id, *roles.time]), options.freq
     if freq == "rows":
         frame["ds"] = times
-        times, freq = pd.Index(pd.Series(times).groupby(codes).rank("dense").to_numpy(np.int64) - 1), None
+        times, freq = ranks(times, codes), None
     frames: dict[int, pd.DataFrame] = {}
     for placed in place_panel(
         codes, freq, table.origin, lambda rows, origin: place(times[rows], codes[rows], freq, origin)

@@ -8,12 +8,19 @@ from enum import Enum, auto
 from trueband.data.files.dates import STAMP, plain, readings
 
 # What programs write for "no value". In a column of identifiers these are text like any other.
-_NO_VALUE = "- -- \u2013 \u2014 . .. ... na n/a n.a. #n/a #nv <na> nan -nan nat null none \\n"
+_NO_VALUE = (
+    "- -- \u2013 \u2014 . .. ... na n/a n.a. #n/a #nv <na> nan -nan nat null none \\n : *** **** *****"
+)
 BLANKS = frozenset(["", *_NO_VALUE.split()])
 
 _PLAIN_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
 _ANY_NUMBER = re.compile(r"([A-Z]{1,2}\$)?\W*\d[\d\s.,'\u2019]*([eE][+-]?\d+)?\W*")
 _STAMP = re.compile(STAMP)
+_RANGE = re.compile(
+    r"(.*\d:\d\d(?: ?[AaPp][Mm])?) (?:[-\u2013]|to|bis) .*\d:\d\d.*"  # From one time of day to another.
+    r"|(\d\d?:\d\d)[-\u2013]\d\d?:\d\d"
+    r"|(\d.{6,}\d)(?: (?:[-\u2013]|to|bis) |/(?=\d{4}-))\d[^:]{6,}\d"  # From one date to another.
+)
 
 
 class Kind(Enum):
@@ -24,12 +31,18 @@ class Kind(Enum):
     TEXT = auto()
 
 
+def range_start(cell: str) -> str:
+    """The start of a time that is written as a range. Any other cell stays as it is."""
+    found = _RANGE.fullmatch(cell) if len(cell) < 100 else None
+    return found[found.lastindex or 0] if found else cell
+
+
 def kind_of(cell: str) -> Kind:
     if _PLAIN_NUMBER.fullmatch(cell):
         return Kind.NUMBER
     if cell.casefold() in BLANKS:
         return Kind.BLANK
-    if len(cell) > 60:
+    if len(cell := range_start(cell)) > 60:
         return Kind.TEXT
     if stamp := _STAMP.match(cell):
         if not stamp["date"]:
@@ -57,10 +70,12 @@ def _keys(words: str) -> frozenset[str]:
 DATE_NAMES = _keys("ds date datetime timestamp datum data fecha dt obsdate observationdate")
 TIME_NAMES = DATE_NAMES | _keys("time t step period index epoch unixtime zeit timeidx timestep yearmonth")
 PART_NAMES = {
-    "year": _keys("year yr yyyy fiscalyear fy jahr annee ano anno jaar"),
+    "year": _keys("year yr yyyy fiscalyear fy mmwryear epiyear jahr annee ano anno jaar"),
     "quarter": _keys("quarter fiscalquarter qtr quartal trimestre"),
     "month": _keys("month fiscalmonth mon mo mm monat mois mes mese maand"),
-    "week": _keys("week fiscalweek weeknumber weekofyear wk isoweek woche kw semaine semana"),
+    "week": _keys(
+        "week fiscalweek weeknumber weekofyear wk isoweek mmwrweek epiweek woche kw semaine semana"
+    ),
     "day": _keys("day dy dd tag jour dia giorno dag"),
     "day of year": _keys("doy dayofyear yday"),
     "hour": _keys("hour hr hh he hourending stunde heure hora ora uur"),

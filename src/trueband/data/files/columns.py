@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Sequence
 
+import chardet
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
@@ -14,7 +15,8 @@ import pyarrow.compute as pc
 from trueband.data.files.categories import combined
 from trueband.data.files.cells import FORECAST_NAMES, ID_NAMES, OUTCOME_NAMES, TIME_NAMES, Kind, key
 from trueband.data.files.table import Table
-from trueband.data.files.times import part_of
+from trueband.data.files.times import part_of, read_times
+from trueband.data.time.placement import fit_times
 from trueband.support.formulas import unescaped
 from trueband.support.messages import names, option, quoted
 
@@ -25,6 +27,8 @@ _LABEL = re.compile("lat(itude)?|lon(gitude)?|elevation|(station|site|sensor|sto
 _START_END = {"start": "end", "from": "to", "von": "bis", "anfang": "ende"}
 _MEASURE = re.compile(r"([A-Z]{3} )?\W{0,3}\d[\d.,'\u2019]*\s?\D{0,6}")
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
+_NUMBERED_SERIES = re.compile("(station|site|sensor|store|shop|sku|item|region|host|series|meter)(no)?|.*id")
+_CODE_PAGES = [f"cp{number}" for number in range(1250, 1259)]
 _UNNAMED = re.compile(r"column \d+")
 
 
@@ -58,7 +62,8 @@ def _evident_id(table: Table) -> str | None:
     """The only column of names that tells apart the rows of each date, where dates mostly have several."""
     texts = [column for column in table.columns if table.kinds[column] is Kind.TEXT]
     dates = [column for column in table.columns if table.kinds[column] is Kind.DATE]
-    dates = _named(table, [key(table.options.time)], dates) if table.options.time else _of_the_rows(dates)
+    stated = listed(table, table.options.time)
+    dates = _named(table, list(map(key, stated)), dates) if stated else _of_the_rows(dates)
     finer = Kind.CLOCK in table.kinds.values() or any(map(part_of, table.columns))
     if not texts or len(dates) != 1 or finer or table.options.repeats:
         return None
@@ -72,6 +77,29 @@ def _evident_id(table: Table) -> str | None:
         and _distinct(table, [column, *dates]) == rows
     ]
     return found[0] if len(found) == 1 else None
+
+
+def refuse_joined_series(table: Table, time: list[str], free: list[str]) -> None:
+    """Even times show that the rows are one series. Otherwise a column that splits them may be an id."""
+    splitting = [
+        column
+        for column in free
+        if (table.kinds[column] is Kind.TEXT or _NUMBERED_SERIES.fullmatch(key(column)))
+        and not (part_of(column) or key(column) in ("weekday", "dayofweek"))
+        and len(table.sample(column)) > 1
+        and 1 < _distinct(table, [column]) <= len(table.cells) / 3
+        and table.is_filled(column).all()
+    ]
+    if not splitting or (time and (table.options.repeats or table.options.freq not in (None, "rows"))):
+        return
+    if time:
+        fit = fit_times(read_times(table, time))
+        if fit.strays.mean() < 0.2 and fit.fullness >= 0.5:
+            return
+    raise table.origin.error(
+        f"the rows may belong to several series, told apart by {names(splitting)}. "
+        f"Set {option('id', splitting[0])}, or `id: none` if they are one series."
+    )
 
 
 def _distinct(table: Table, columns: list[str]) -> int:
@@ -91,10 +119,24 @@ def read_ids(table: Table, column: str) -> tuple[np.ndarray, list[str]]:
         raise table.origin.error(
             f"{table.origin.at(row)} has no {quoted(column)}, so it belongs to no series."
         )
+    if table.encoding == "cp1252" and not table.options.encoding:
+        _confirm_encoding(table, column, [name for name in ids if not name.isascii()])
     # Spellings that look alike, such as with a no-break space, are one series under the first of them.
     ids = pd.Index(list(map(unescaped, ids)))
     looks = ids.map(appearance)
     return looks.factorize()[0][codes], list(ids[~looks.duplicated()])
+
+
+def _confirm_encoding(table: Table, column: str, ids: list[str]) -> None:
+    """Names that were read as Windows 1252 may be in another code page. On short text no guess is sure."""
+    written = [name.encode("cp1252") for name in ids]
+    guess = chardet.detect(b" ".join(written), include_encodings=_CODE_PAGES)["encoding"] if ids else None
+    for name, raw in zip(ids, written, strict=True):
+        if (other := raw.decode(guess or "cp1252", "replace")) != name:
+            raise table.origin.error(
+                f"in {quoted(column)}, {quoted(name)} may be {quoted(other)}. If it is, set "
+                f"{option('encoding', guess)}. Otherwise name the file's own code page, such as cp1252."
+            )
 
 
 def appearance(name: str) -> str:
@@ -114,16 +156,11 @@ def y_column(table: Table, taken: Collection[str | None] = ()) -> str:
             raise table.origin.error(f"{quoted(column)} cannot be {option('y')}, since it has another role.")
         return column
     free = [column for column in table.columns if column not in taken]
-    numeric = [column for column in free if _measures(table, column)]
-    # Row numbers, parts of dates and fixed labels are outcomes only if nothing else is.
-    likely = [
-        column for column in numeric if not (part_of(column) in _CALENDAR or _counts_rows(table, column))
-    ]
-    likely = [column for column in likely if not _is_label(table, column)] or likely
-    known = _named(table, OUTCOME_NAMES, numeric)
+    likely = measures(table, free)
+    known = _named(table, OUTCOME_NAMES, likely)
     # On the first day of a daily job, no outcome has come yet.
     empty = [column for column in free if table.kinds[column] is Kind.BLANK]
-    candidates = _named(table, ["y"], free) or (known if len(known) == 1 else likely or numeric or empty)
+    candidates = _named(table, ["y"], free) or (known if len(known) == 1 else likely or empty)
     if (found := _only(table, candidates, "the value to predict", "y")) is None:
         raise table.origin.error(
             f"no column holds the numbers to predict. The columns are {names(table.columns)}. "
@@ -133,7 +170,16 @@ def y_column(table: Table, taken: Collection[str | None] = ()) -> str:
     return found
 
 
-def _measures(table: Table, column: str) -> bool:
+def measures(table: Table, columns: list[str]) -> list[str]:
+    """The columns of numbers. Row numbers, parts of dates and fixed labels are a last resort."""
+    numeric = [column for column in columns if _holds_numbers(table, column)]
+    likely = [
+        column for column in numeric if not (part_of(column) in _CALENDAR or _counts_rows(table, column))
+    ]
+    return [column for column in likely if not _is_label(table, column)] or likely or numeric
+
+
+def _holds_numbers(table: Table, column: str) -> bool:
     """Numbers, even with units after them: passing over such a column could choose a wrong one unseen."""
     if table.kinds[column] is not Kind.TEXT:
         return table.kinds[column] is Kind.NUMBER
@@ -182,7 +228,20 @@ def time_columns(table: Table, taken: Collection[str | None] = ()) -> list[str]:
     best = _named(table, ["ds"], named) or (named if len(named) == 1 or not dates else _of_the_rows(dates))
     if time := _only(table, best, "the time", "time"):
         return [time, *_time_of_day(table, time, parts, free)]
-    return _steps(table, free)
+    return _unnamed_calendar(table, free) or _steps(table, free)
+
+
+def _unnamed_calendar(table: Table, free: list[str]) -> list[str]:
+    """Years in the first column, and after them as many counts, such as month and day, as date each row."""
+    if not free or not all(re.fullmatch(r"(1[6-9]|20)\d\d", cell) for cell in table.sample(free[0])):
+        return []
+    columns = free[:1]
+    for column in free[1:4]:
+        counts = all(re.fullmatch(r"\d{1,3}", cell) for cell in table.sample(column))
+        if not counts or _distinct(table, columns) == len(table.cells):
+            break
+        columns.append(column)
+    return columns if len(columns) > 1 and _distinct(table, columns[:1]) <= len(table.cells) / 3 else []
 
 
 def _of_the_rows(dates: list[str]) -> list[str]:
@@ -200,7 +259,11 @@ def _packs_dates(table: Table, column: str) -> bool:
 
 
 def _calendar(table: Table, parts: dict[str | None, str], free: list[str]) -> list[str]:
-    for column in _named(table, ["period"], free):
+    for column in _named(table, ["period", "fiscalperiod"], free):
+        if not {"month", "week", "quarter"} & set(parts) and all(
+            re.fullmatch(r"[Pp]?\d\d?", cell) for cell in table.sample(column)
+        ):
+            return [parts["year"], column]
         if all(re.fullmatch(r"M\d\d", cell) for cell in table.sample(column)):
             parts = {"month": column, **parts}
     ways: list[list[str]] = [["month", "day"], ["day of year"], ["month"], ["week"], ["quarter"], []]

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from trueband.data.files.cells import KNOWN_NAMES, Kind, key, kind_of, usual_kind
 from trueband.data.files.sheets import Sheet
-from trueband.support.messages import Origin, option, quoted
+from trueband.support.messages import Origin, names, option, quoted
 
 MAX_MARGIN = 400  # Rows above the header, or below the data.
 
@@ -94,6 +94,7 @@ def find_table(sheet: Sheet) -> tuple[pa.Table, Origin]:
         return cells.rename_columns(_clean_names(cells.column_names)), origin
     top = _rows(cells[: 3 * MAX_MARGIN // 2 + 30])
     shape = _Shape(top)
+    _refuse_second_table(cells, shape, origin)
     place, start = _header(top, shape)
     stop = _end(cells, start, shape)
     if stop <= start or not shape.used:
@@ -114,6 +115,39 @@ def find_table(sheet: Sheet) -> tuple[pa.Table, Origin]:
     return body.rename_columns(_clean_names(header)).select(used), located
 
 
+def _refuse_second_table(cells: pa.Table, shape: _Shape, origin: Origin) -> None:
+    """A header between records starts another table, unless it just repeats the first."""
+    if cells.num_columns < 2:
+        return
+    worded = (pc.greater(cells[at], "A").fill_null(at > 1) for at in {0, 1, *shape.numbers[:1]})
+    headers: list[Row] = []
+    for at in np.flatnonzero(reduce(pc.and_, worded).to_numpy())[:50].tolist():
+        header, *below = _rows(cells[at : at + 3])
+        if {*map(kind_of, filter(None, header))} != {Kind.TEXT}:
+            continue
+        above = [row for row in _rows(cells[max(at - 15, 0) : at]) if any(row)]
+        is_repeat = header in headers and _is_record(above[-1] if above else [])
+        if sum(map(_is_record, above)) >= 3 and sum(map(_is_record, below)) == 2 and not is_repeat:
+            raise origin.error(
+                f"it holds several tables: another begins on {origin.at(at)}, with "
+                f"{names([*filter(None, header)])}. Save each as a file of its own."
+            )
+        headers.append(header)
+
+
+def _is_record(row: Row) -> bool:
+    kinds = [kind_of(cell) for cell in row if cell]
+    return Kind.NUMBER in kinds[1:] and (kinds[0] is Kind.NUMBER or Kind.DATE in kinds)
+
+
+def _numbers_columns(row: Row) -> bool:
+    """Whether a row is a label and then years or steps, one after the other, as a wide table's header is."""
+    numbers = [int(cell) for cell in row[1:] if re.fullmatch("[0-9]{1,4}", cell)]
+    enough = len(numbers) >= (3 if min(numbers, default=0) >= 1600 else 8)
+    is_even = {*np.diff(numbers)} in ({1}, {-1}, {5}, {10})
+    return enough and is_even and kind_of(row[0]) in (Kind.TEXT, Kind.BLANK)
+
+
 def _rows(cells: pa.Table) -> list[Row]:
     columns = [[(cell or "").strip() for cell in column.to_pylist()] for column in cells.columns]
     return [list(row) for row in zip(*columns, strict=True)]
@@ -122,6 +156,9 @@ def _rows(cells: pa.Table) -> list[Row]:
 def _header(top: list[Row], shape: _Shape) -> tuple[int | None, int]:
     """The places of the header, if there is one, and of the first row of data."""
     first = next((at for at, row in enumerate(top) if shape.is_data(row)), len(top))
+    for at in range(min(first + 1, len(top))):
+        if _numbers_columns(top[at]):
+            return at, at + 1
     above = [at for at in range(first) if any(top[at]) and not shape.has_date(top[at])]
     if not above:
         return None, 0

@@ -10,6 +10,7 @@ from trueband.support.messages import option, quoted
 
 Repeats = Literal["mean", "median", "sum", "min", "max", "first", "last"]
 DATE_ORDERS = ("day-first", "month-first", "year-first")
+STEPS, CDC_WEEKS, PERIODS = CALENDARS = ("steps", "cdc-weeks", "13-periods")
 _SEPARATORS: dict[str | None, str] = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -18,7 +19,7 @@ class ReadOptions:
     """Each field is a key of a config's `dataset:` mapping, and an option of the command line."""
 
     time: str | None = None  # The time column, or several with commas between them.
-    y: str | None = None  # The column of outcomes.
+    y: str | None = None  # The column of outcomes. Several with commas, or `all`, are a series each.
     id: str | None = None  # The column that tells series apart, or several with commas between them.
     forecast: str | None = None  # The column of forecasts.
     freq: str | None = None  # The time step, such as 15min, D, B or MS; `rows` makes each row a step.
@@ -38,8 +39,9 @@ class ReadOptions:
             object.__setattr__(self, "separator", _SEPARATORS[self.separator])
         if self.repeats and self.repeats not in get_args(Repeats):
             raise unknown("way to combine repeats", self.repeats, get_args(Repeats))
-        if self.date_format and "%" not in self.date_format and self.date_format not in DATE_ORDERS:
-            raise unknown("date format", self.date_format, [*DATE_ORDERS, "a pattern such as %d.%m.%Y"])
+        formats = [*DATE_ORDERS, *CALENDARS]
+        if self.date_format and "%" not in self.date_format and self.date_format not in formats:
+            raise unknown("date format", self.date_format, [*formats, "a pattern such as %d.%m.%Y"])
         if self.decimal not in (None, ".", ","):
             raise InputError(f"{option('decimal')} must be '.' or ',', not {quoted(self.decimal)}.")
         if self.separator and not re.fullmatch(r"[\t -!#-~]", self.separator):

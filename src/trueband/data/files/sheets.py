@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
 from urllib.parse import unquote
@@ -17,6 +17,7 @@ from charset_normalizer import from_bytes
 
 from trueband.data.files.compression import PARQUET, ZIP, parquet_limit, read_unpacked, too_large
 from trueband.data.files.options import ReadOptions
+from trueband.data.files.tsf import is_tsf, read_tsf
 from trueband.data.files.workbooks import workbook_rows
 from trueband.support.messages import Origin, option, quoted
 
@@ -36,6 +37,7 @@ class Sheet:
     origin: Origin
     named: bool = False
     separator: str = ""
+    encoding: str = ""
     width: Callable[[int], int] = lambda row: MAX_COLUMNS  # The cells that a row was written with.
 
 
@@ -53,12 +55,18 @@ def open_sheet(path: Path, options: ReadOptions) -> Sheet:
             return Sheet(cells, Origin(origin.name, "row", lambda row: row + 1))
         if raw.startswith(PARQUET):
             return _parquet(raw, origin)
-        return _delimited(_utf8(raw, options, origin), options, origin)
+        raw, encoding = _utf8(raw, options, origin)
+        if is_tsf(raw):
+            return Sheet(*read_tsf(raw.decode("utf-8-sig"), origin.name), named=True)
+        if re.match(rb"\W*100,NEM1[23],", raw):
+            raise origin.error("NEM12 and NEM13 meter files are not read. Export the readings as a table.")
+        return replace(_delimited(raw, options, origin), encoding=encoding)
     except (pa.ArrowException, csv.Error, OSError, UnicodeDecodeError) as error:
         raise origin.error(f"cannot be read as a table: {quoted(error)}.") from None
 
 
-def _utf8(raw: bytes, options: ReadOptions, origin: Origin) -> bytes:
+def _utf8(raw: bytes, options: ReadOptions, origin: Origin) -> tuple[bytes, str]:
+    """The text as UTF-8, and the encoding that it had."""
     encodings = [options.encoding] if options.encoding else _ENCODINGS
     # A table does not read like prose, so how the text looks gets no say: the first encoding that fits wins.
     text = from_bytes(raw, steps=1, chunk_size=1, threshold=np.inf, cp_isolation=encodings).best()
@@ -67,7 +75,7 @@ def _utf8(raw: bytes, options: ReadOptions, origin: Origin) -> bytes:
             f"is not text in a known encoding. If it is a table, set {option('encoding')}, "
             "such as cp1250 or utf-16-le."
         )
-    return raw if text.encoding == "utf_8" else text.output()
+    return raw if text.encoding == "utf_8" else text.output(), text.encoding
 
 
 def _delimited(raw: bytes, options: ReadOptions, origin: Origin) -> Sheet:

@@ -28,6 +28,7 @@ class Table:
     origin: Origin  # Turns a row's position into its line in the file, for messages.
     options: ReadOptions
     separator: str = ""
+    encoding: str = ""
 
     @property
     def columns(self) -> list[str]:
@@ -162,4 +163,4 @@ def read_table(path: str | Path, options: ReadOptions | None = None) -> Table:
     cells, origin = find_table(sheet)
     if not len(cells):
         raise origin.error("there are no rows of data.")
-    return Table(cells, origin, options, sheet.separator)
+    return Table(cells, origin, options, sheet.separator, sheet.encoding)

@@ -5,9 +5,11 @@ from datetime import timezone
 
 import numpy as np
 import pandas as pd
+from epiweeks import Year
 
 from trueband.data.files.cells import PART_NAMES, Kind, key
 from trueband.data.files.dates import calendar_days, month_number
+from trueband.data.files.options import CDC_WEEKS, PERIODS
 from trueband.data.files.table import Table
 from trueband.data.files.timestamps import Stamps, Times, read_clock, read_stamps
 from trueband.data.time.clocks import DAY, Fixed
@@ -15,9 +17,10 @@ from trueband.data.time.placement import fit_times, fullness, label
 from trueband.support.messages import names, option, quoted
 
 _RANGES = {
-    "year": (1000, 9999),
+    "year": (1000, 9998),
     "quarter": (1, 4),
     "month": (1, 12),
+    "period": (1, 13),
     "week": (1, 53),
     "day": (1, 31),
     "day of year": (1, 366),
@@ -77,12 +80,38 @@ def _impossible(table: Table, columns: Sequence[str], bad: np.ndarray) -> Except
     )
 
 
+def calendar_of(table: Table, columns: Sequence[str]) -> str | None:
+    """The calendar of a year and its weeks or periods, where it is not the usual one."""
+    if len(columns) != 2 or table.kinds[columns[0]] is not Kind.NUMBER:
+        return None
+    if table.options.date_format in (CDC_WEEKS, PERIODS):
+        return table.options.date_format
+    part = _part_of_year(table, columns[1])
+    if part != "week":
+        return PERIODS if part == "period" else None
+    long_years = np.unique(_part(table, columns[0], "year")[_part(table, columns[1], "week") == 53])
+    only_cdc = any(Year(year).totalweeks() > Year(year, "iso").totalweeks() for year in long_years.tolist())
+    return CDC_WEEKS if only_cdc or key(columns[1]).startswith(("mmwr", "epi")) else None
+
+
+def _part_of_year(table: Table, column: str) -> str:
+    """By the column's name or else by how far it counts."""
+    numbers = table.text(column).to_pandas().str.extract(r"(\d+)")[0].astype(float)
+    if table.options.date_format == PERIODS or (numbers.max() == 13 and not part_of(column)):
+        return "period"
+    is_quarter = numbers.max() == 4 and (numbers.diff() == -3).any()
+    unnamed = "day of year" if numbers.max() > 53 else "week" if numbers.max() > 13 else "month"
+    return part_of(column) or ("quarter" if is_quarter else unnamed)
+
+
 def _joined(table: Table, columns: Sequence[str]) -> Stamps:
     """A date and a time of day, or year, month, day and so on: by their names, or else in that order."""
     clocks = [column for column in columns if table.kinds[column] is Kind.CLOCK]
     rest = [column for column in columns if column not in clocks]
     dated = bool(rest) and (table.kinds[rest[0]] is Kind.DATE or key(rest[0]) in ("date", "datum"))
     spare = list(_UNITS) if dated else ["year", "month", "day", *_UNITS]
+    if not dated and len(rest) == 2:
+        spare[1] = _part_of_year(table, rest[1])
     parts = {part_of(column) or part: column for column, part in zip(rest[dated:], spare, strict=False)}
     unusable = set(parts) - set(_UNITS) if dated else "year" not in parts
     if unusable or len(parts) < len(rest) - dated or len(clocks) > 1:
@@ -96,7 +125,7 @@ def _joined(table: Table, columns: Sequence[str]) -> Stamps:
         np.timedelta64(0, "us"),
     )
     clock = clock + read_clock(table, clocks[0]) if clocks else clock
-    stamps = read_stamps(table, rest[0]) if dated else Stamps({"": _days(numbers)})
+    stamps = read_stamps(table, rest[0]) if dated else Stamps({"": _days(numbers, calendar_of(table, rest))})
     if isinstance(stamps, pd.DatetimeIndex):
         stamps = Stamps({"": stamps.tz_localize(None).to_numpy()})
     elif not isinstance(stamps, Stamps):
@@ -108,7 +137,7 @@ def _joined(table: Table, columns: Sequence[str]) -> Stamps:
 
 def _part(table: Table, column: str, part: str) -> np.ndarray:
     codes, texts = pd.factorize(table.text(column).to_pandas())
-    digits = pd.Series(texts).str.extract(r"^(?:[QqMmWwHh]|HE)?\s*(\d{1,4})(?:\.0+)?$")[0].astype(float)
+    digits = pd.Series(texts).str.extract(r"^(?:[QqMmWwHhPp]|HE)?\s*(\d{1,4})(?:\.0+)?$")[0].astype(float)
     if part == "month":
         digits = digits.fillna(pd.Series([month_number(text) for text in texts], dtype=float))
     low, high = _RANGES[part]
@@ -117,15 +146,18 @@ def _part(table: Table, column: str, part: str) -> np.ndarray:
     return digits.to_numpy(np.int64)[codes]
 
 
-def _days(parts: dict[str, np.ndarray]) -> Times:
+def _days(parts: dict[str, np.ndarray], calendar: str | None) -> Times:
     years, ones = parts["year"], np.ones_like(parts["year"])
+    if "period" in parts:
+        # The file does not say when its years begin, so periods are four weeks apart from a fixed Monday.
+        periods = 13 * (years - 2024) + parts["period"] - 1
+        return np.datetime64("2024-01-01") + (28 * periods).astype("m8[D]")
     if "week" in parts and "month" not in parts:
-        # ISO week 1 is the week of 4 January.
-        mondays = np.busday_offset(calendar_days(years, ones, 4 * ones), 0, roll="backward", weekmask="Mon")
-        mondays += (7 * (parts["week"] - 1)).astype("m8[D]")
-        # Its Thursday says which year a week is in. A 53rd that it lacks would hide next year's first.
-        own = (mondays + np.timedelta64(3, "D")).astype("M8[Y]").astype(np.int64) + 1970 == years
-        return np.where(own, mondays, np.datetime64("NaT"))
+        codes, distinct = pd.factorize(years)
+        each = [Year(year, "cdc" if calendar == CDC_WEEKS else "iso") for year in distinct.tolist()]
+        firsts = np.array([year.startdate() for year in each], "M8[D]")[codes]
+        real = parts["week"] <= np.array([year.totalweeks() for year in each])[codes]
+        return np.where(real, firsts + (7 * (parts["week"] - 1)).astype("m8[D]"), np.datetime64("NaT"))
     if "day of year" in parts:
         return calendar_days(years, ones, ones) + (parts["day of year"] - 1).astype("m8[D]")
     return calendar_days(

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from trueband.data.files.cells import DATE_NAMES, PART_NAMES, key
+from trueband.data.files.cells import DATE_NAMES, PART_NAMES, key, range_start
 from trueband.data.files.dates import ENDING, STAMP, calendar_days, read_dates
-from trueband.data.files.options import DATE_ORDERS
+from trueband.data.files.options import DATE_ORDERS, STEPS
 from trueband.data.files.table import Table
 from trueband.support.messages import option, quoted
 
@@ -23,6 +23,7 @@ _ZONES = {"": 0, "Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CES
 _ZONES |= {"EET": 2, "EEST": 3, "BST": 1, "JST": 9, "AEST": 10, "AEDT": 11}
 _ZONES |= {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _SEVERAL_ZONES = ("CST", "BST")  # On their own, these may as well be China and Bangladesh.
+_COUNTS = re.compile("t|[nik]|.*step.*|.*idx|index|day|week|hour|tick|iter(ation)?")  # These are not years.
 _WEEK = r"^((?:19|20)\d\d)[-/]?(\d\d)$"  # 202405 is May, unless its column is named for weeks.
 
 
@@ -41,21 +42,33 @@ def read_stamps(table: Table, column: str) -> Stamps | pd.Index:
         raise _unreadable(table, column, cells.is_null().to_numpy())
     if pa.types.is_timestamp(cells.type):
         return pd.DatetimeIndex(cells.to_pandas()).rename(None)
-    if pattern and pattern not in DATE_ORDERS:
+    if pattern and "%" in pattern:
         return _by_pattern(table, column, pattern)
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
         if not pa.types.is_integer(cells.type):
             cells[:1].cast(pa.timestamp("us"))  # A cast that fails is slow on a long column.
             return pd.DatetimeIndex(cells.cast(pa.timestamp("us")).to_numpy(), copy=False)
-    text = table.text(column)
+    text = _starts(table, column)
     if key(column).removeprefix("year") in PART_NAMES["week"] and re.fullmatch(_WEEK, text[0].as_py()):
         return _from_text(table, column, pc.replace_substring_regex(text, _WEEK, r"\1-W\2"))
     for number_type in (pa.int64(), pa.float64()):
         with suppress(pa.ArrowInvalid):
             text[:1].cast(number_type)
-            if (times := _from_numbers(text.cast(number_type).to_numpy(), key(column))) is not None:
+            numbers = text.cast(number_type).to_numpy()
+            if pattern == STEPS and (numbers % 1 == 0).all():
+                return pd.Index(numbers.astype(np.int64))
+            if (times := _from_numbers(numbers, key(column))) is not None:
                 return times
     return _from_text(table, column, text)
+
+
+def _starts(table: Table, column: str) -> pa.ChunkedArray:
+    """A column as text, in which a range of times stands for its start."""
+    text = table.text(column)
+    if range_start(first := text[0].as_py()) == first:
+        return text
+    codes, ranges = pd.factorize(text.to_pandas())
+    return pa.chunked_array([list(map(range_start, ranges))]).take(codes)
 
 
 def _unreadable(table: Table, column: str, bad: NDArray[np.bool_]) -> Exception:
@@ -69,12 +82,16 @@ def _unreadable(table: Table, column: str, bad: NDArray[np.bool_]) -> Exception:
 
 def _by_pattern(table: Table, column: str, pattern: str) -> pd.Index:
     zoned = "%z" in pattern.lower()
-    text = table.text(column).to_numpy()
+    text = _starts(table, column).to_numpy()
     if re.search("%[UVW]", pattern) and not re.search("%[aAuw]", pattern):
         text, pattern = text + " 1", pattern + " %u"  # A week is dated by its Monday.
     try:
         times = pd.to_datetime(text, format=pattern, errors="coerce", utc=zoned)
-    except (ValueError, re.error) as error:
+    except re.error:
+        raise table.origin.error(
+            f"{option('date_format')} names a part twice. For a range, give the pattern of its start."
+        ) from None
+    except ValueError as error:
         raise table.origin.error(f"{option('date_format')} cannot be used: {error}.") from None
     if times.hasnans:
         raise _unreadable(table, column, times.isna())
@@ -90,9 +107,9 @@ def _from_numbers(numbers: np.ndarray, name: str) -> pd.Index | None:
     if whole and (packed := _packed(numbers.astype(np.int64))) is not None:
         return packed
     named_year = name in PART_NAMES["year"]
-    if (low >= 1 and high <= 9999 and named_year) or (
-        low >= 1600 and high <= 2200 and name not in ("t", "step")
-    ):
+    # Whole numbers under another name are years only if they end in modern times.
+    like_years = low >= 1600 and (1900 <= high <= 2100 or (not whole and high <= 2200))
+    if (low >= 1 and high <= 9999 and named_year) or (like_years and not _COUNTS.fullmatch(name)):
         months = (numbers - 1970) * 12
         if np.abs(months - months.round()).max() < 0.05:
             return pd.DatetimeIndex(months.round().astype(np.int64).astype("M8[M]").astype("M8[us]"))
@@ -181,7 +198,7 @@ def _split(column: pa.ChunkedArray) -> _Pieces:
 
 def read_clock(table: Table, column: str) -> NDArray[np.timedelta64]:
     """A column of times of day, such as 13:30 or 1:30 PM."""
-    text = table.text(column)
+    text = _starts(table, column)
     clock = _split(text).clock()
     bare = pc.match_substring_regex(text, r"(?i)^\d\d?(?:[:h][\d:.,]+)?\s*(?:[ap]\.?m\.?)?$").to_numpy()
     if (bad := np.isnat(clock) | ~bare | pc.utf8_is_digit(text).to_numpy()).any():
@@ -202,8 +219,8 @@ def _from_text(table: Table, column: str, text: pa.ChunkedArray) -> Stamps:
     dates, zones = pieces.dates, pieces.endings.field("zone").dictionary_encode()
     codes, clock = dates.indices.to_numpy(), pieces.clock()
     days = read_dates(dates.dictionary.to_pylist())
-    if table.options.date_format:
-        days = {table.options.date_format: days[table.options.date_format]}
+    if (stated := table.options.date_format) and stated in DATE_ORDERS:
+        days = {stated: days[stated]}
     nearest = min(days.values(), key=lambda each: np.isnat(each).sum())
     if (bad := np.isnat(nearest)[codes] | np.isnat(clock)).any():
         raise _unreadable(table, column, bad)

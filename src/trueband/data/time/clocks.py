@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 Integers = NDArray[np.int64]
 DAY = 86_400_000_000
+HOUR = DAY // 24
 _A_MONDAY = np.datetime64("1970-01-05")
 
 
@@ -69,6 +70,31 @@ class Weekdays:
         if self == Weekdays():
             return pd.offsets.BusinessDay(step)
         return pd.offsets.CustomBusinessDay(step, weekmask=self.mask)
+
+
+@dataclass(frozen=True)
+class WorkingHours:
+    """So many `hours` of each day that `mask` marks. The first `opens` so long after midnight."""
+
+    mask: str
+    opens: int
+    hours: int
+    slack = 1
+
+    def tick(self, moments: Integers) -> Integers:
+        days = Weekdays(self.mask).tick(moments)
+        passed = (moments - Weekdays(self.mask).moment(days) - self.opens) // HOUR
+        return days * self.hours + passed.clip(-1, self.hours - 1)
+
+    def moment(self, ticks: Integers) -> Integers:
+        days, passed = np.divmod(ticks, self.hours)
+        return Weekdays(self.mask).moment(days) + self.opens + passed * HOUR
+
+    def offset(self, step: int, first: pd.Timestamp) -> pd.DateOffset:
+        start, end = pd.to_datetime([self.opens, self.opens + self.hours * HOUR], unit="us").time
+        if self.mask == Weekdays().mask:
+            return pd.offsets.BusinessHour(step, start=start, end=end)
+        return pd.offsets.CustomBusinessHour(step, weekmask=self.mask, start=start, end=end)
 
 
 @dataclass(frozen=True)

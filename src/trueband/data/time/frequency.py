@@ -5,7 +5,7 @@ import warnings
 
 import pandas as pd
 
-from trueband.data.time.clocks import DAY, Clock, Fixed, Months, Weekdays
+from trueband.data.time.clocks import DAY, HOUR, Clock, Fixed, Months, Weekdays, WorkingHours
 from trueband.support.errors import InputError
 from trueband.support.messages import option, quoted
 
@@ -46,9 +46,15 @@ def clock_of(offset: pd.DateOffset) -> tuple[Clock, int] | None:
     if calendar := re.fullmatch(r"(B|Business)?(Month|Quarter|Year)(Begin|End)", type(offset).__name__):
         business, period, edge = calendar.groups()
         return Months(end=edge == "End", business=bool(business)), offset.n * _MONTHS_IN[period]
-    if isinstance(offset, pd.offsets.BusinessDay):
-        mask = offset.calendar.weekmask if offset.calendar else [1, 1, 1, 1, 1, 0, 0]
-        return Weekdays("".join(str(int(day)) for day in mask)), offset.n
+    if isinstance(offset, pd.offsets.BusinessDay | pd.offsets.BusinessHour):
+        days = offset.calendar.weekmask if offset.calendar else [1, 1, 1, 1, 1, 0, 0]
+        mask = "".join(str(int(day)) for day in days)
+        if isinstance(offset, pd.offsets.BusinessDay):
+            return Weekdays(mask), offset.n
+        opens, closes = ((60 * at.hour + at.minute) * HOUR // 60 for at in (offset.start[0], offset.end[0]))
+        hours, rest = divmod((closes - opens) % DAY, HOUR)
+        is_one_shift = len(offset.start) == 1 and hours and not rest and opens + (hours - 1) * HOUR < DAY
+        return (WorkingHours(mask, opens, hours), offset.n) if is_one_shift else None
     if isinstance(offset, pd.offsets.Week):
         return Fixed(), offset.n * 7 * DAY
     if isinstance(offset, pd.offsets.Tick | pd.offsets.Day):
@@ -81,6 +87,8 @@ def seasonal_period(index: pd.Index) -> int | None:
     clock, step = counted
     if isinstance(clock, Months):
         cycles = [12]
+    elif isinstance(clock, WorkingHours):
+        cycles = [clock.hours]
     elif isinstance(clock, Weekdays):
         cycles = [clock.mask.count("1")]
     else:

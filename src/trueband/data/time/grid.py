@@ -12,7 +12,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from trueband.data.time.clocks import DAY, MONTHS, Clock, Fixed, Integers, Months, Weekdays
+from trueband.data.time.clocks import (
+    DAY,
+    HOUR,
+    MONTHS,
+    Clock,
+    Fixed,
+    Integers,
+    Months,
+    Weekdays,
+    WorkingHours,
+)
 from trueband.data.time.frequency import seasonal_period as seasonal_period
 
 
@@ -30,7 +40,7 @@ class Grid:
     @classmethod
     def from_description(cls, saved: dict[str, Any]) -> Self:
         """From the grid's fields, and the name of its kind of clock under `counts`."""
-        clock = {kind.__name__: kind for kind in (Fixed, Months, Weekdays)}[saved["counts"]]
+        clock = {kind.__name__: kind for kind in (Fixed, Months, Weekdays, WorkingHours)}[saved["counts"]]
         return cls(clock(**saved["clock"]), saved["step"], saved["local"])
 
     def positions(self, times: pd.Index) -> Integers:
@@ -188,12 +198,24 @@ def _candidate_fits(times: pd.Index, starts: Integers) -> Iterator[Fit]:
         yield Fit(times, starts, Fixed(), local=False)
     if step % DAY:
         yield fixed
+    if step == HOUR and fixed.fullness < 0.5 and (working := _working_hours(times, starts)):
+        yield working
     if step % DAY == 0 and step < 7 * DAY:
         business = Fit(times, starts, Weekdays())
         if business.grid.step == 1:
             yield business
         if not (fixed.holds and fixed.fullness >= 0.5) and (weekdays := _set_weekdays(times, starts)):
             yield weekdays
+
+
+def _working_hours(times: pd.DatetimeIndex, starts: Integers) -> Fit | None:
+    """The hours of an office, a shop or an exchange, if the times keep to them for several days."""
+    since_midnight = to_moments(times, local=True) % DAY
+    opens, hours = int(since_midnight.min()), int(np.ptp(since_midnight)) // HOUR + 1
+    mask = "".join(str(int(count > 0)) for count in np.bincount(times.day_of_week, minlength=7))
+    fit = Fit(times, starts, WorkingHours("1111100" if mask.endswith("00") else mask, opens, hours), 1)
+    is_plain = hours < 24 and opens % (HOUR // 60) == 0
+    return fit if is_plain and fit.filled >= 3 * hours and fit.fullness >= 0.8 else None
 
 
 def _set_weekdays(times: pd.DatetimeIndex, starts: Integers) -> Fit | None:

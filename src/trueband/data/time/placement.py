@@ -100,6 +100,12 @@ def place(
     return Placement(grid, order, starts, ordered, ticks // grid.step)
 
 
+def ranks(times: pd.Index, series: ArrayLike) -> pd.Index:
+    """Steps for `freq: rows`: the place of each time among those of its series, from 0."""
+    ordered = pd.Series(_checked(times, Origin())).groupby(series).rank("dense")
+    return pd.Index(ordered.to_numpy(np.int64) - 1)
+
+
 def fit_times(times: pd.Index, series: ArrayLike | None = None) -> Fit:
     """The best grid for times in any order."""
     _, starts, ordered = _sort(times, series)
@@ -221,6 +227,12 @@ def _strays_error(fit: Fit, times: pd.Index, order: Integers, origin: Origin) ->
             f"the time {label(times[strays[0]])} is off the usual step of {step} and is repeated, on "
             f"{origin.span(order[strays].tolist())}. Correct it, or set {option('freq', step)} to move "
             f"it onto that step and {option('repeats')} to combine its rows."
+        )
+    if {28 * DAY, 35 * DAY} <= set(np.unique(fit.gaps)) <= {0, 28 * DAY, 35 * DAY, 42 * DAY}:
+        periods = 12 if 5 * np.count_nonzero(fit.gaps > 28 * DAY) > len(times) else 13
+        return origin.error(
+            f"the times are four or five weeks apart, as the periods of a retail year are. "
+            f"Set {option('freq', 'rows')} and {option('seasonal_period', periods)}."
         )
     advice = f"set {option('freq', step)} to move such times onto that step, or another `freq`"
     if 2 * len(strays) > len(times) and fit.grid.clock == Fixed():

@@ -11,7 +11,8 @@ import pandas as pd
 from trueband.api.banding import label_codes
 from trueband.data.contract import cutoff_column
 from trueband.data.files.options import ReadOptions
-from trueband.data.files.table import Table, read_table
+from trueband.data.files.table import Table
+from trueband.data.files.wide import read_long_table
 from trueband.data.registry import Dataset, dataset_names, find_dataset, load_datasets
 from trueband.data.series import series_in
 from trueband.data.synthetic import synthetic_scores
@@ -156,12 +157,13 @@ def _files(
     histories: list[Table | None] = [None] * len(files)
     if entry.history:
         histories = [
-            read_table(path, replace(options, sheet=None)) for path in experiment.data_files(entry.history)
+            read_long_table(path, replace(options, sheet=None))
+            for path in experiment.data_files(entry.history)
         ]
         if len(histories) != len(files):
             raise InputError(f"{pattern!r} names {len(files)} file(s) and its `history` {len(histories)}.")
     for path, history in zip(files, histories, strict=True):
-        table, parts = read_table(path, options), [name, path.stem if len(files) > 1 else ""]
+        table, parts = read_long_table(path, options), [name, path.stem if len(files) > 1 else ""]
         if cutoff_column(table.columns) or config.wants_table(entry):
             yield table_of_file("/".join(filter(None, parts)) or path.stem, table, history, entry, period)
             continue

@@ -1,0 +1,185 @@
+"""Wide tables, calendars, and the layouts that are refused by name."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from trueband.data.series import ReadOptions, read_series
+from trueband.data.time.grid import seasonal_period
+from trueband.support.errors import InputError
+
+SAMPLES = Path(__file__).parents[1] / "samples" / "layouts"
+MONTHS = "Jan,Feb,Mar,Apr,May,Jun,Jul,Aug,Sep,Oct,Nov,Dec"
+
+
+def joined(cells):
+    return ",".join(map(str, cells))
+
+
+@pytest.fixture
+def values(save):
+    """Each series' first time and outcomes, with None for a missing one."""
+
+    def of(content, **options):
+        return {
+            name: (str(frame.index[0])[:16], [None if np.isnan(y) else y for y in frame["y"]])
+            for name, frame in read_series(save(content), ReadOptions(**options)).items()
+        }
+
+    return of
+
+
+@pytest.mark.parametrize(
+    ("name", "y", "count", "steps", "first", "season"),
+    [
+        ("business_hours.csv", None, 1, 400, "2024-01-02 09:00", 8),
+        ("cdc_week_53.csv", None, 1, 90, "2024-07-28", 52),
+        ("time_ranges.csv", "Actual Load [MW]", 1, 240, "2022-10-25 00:00", 24),
+        ("year_by_month.csv", None, 1, 397, "1990-01-01", 12),
+        ("row_per_series.csv", None, 30, 48, "2", None),
+        ("weekly.tsf", None, 3, 80, "2020-01-06", 52),
+        ("thirteen_periods.csv", None, 1, 78, "2019-01-07", 13),
+        ("year_month_no_header.csv", "column 4", 1, 120, "1900-01-01", 12),
+    ],
+)
+def test_a_published_layout_gives_its_series(name, y, count, steps, first, season):
+    frames = list(read_series(SAMPLES / name, ReadOptions(y=y)).values())
+    assert [frame["y"].count() for frame in frames] == list(map(len, frames)) == [steps] * count
+    assert str(frames[0].index[0]).startswith(first) and seasonal_period(frames[0].index) == season
+
+
+WIDE = {
+    "World Bank": (
+        '"Data Source","WDI",\n\n"Last Updated Date","2024-06-28",\n\n'
+        '"Country Name","Country Code","Indicator Name","2000","2001","2002","2003",\n'
+        '"Aruba","ABW","GDP","","","","",\n'
+        '"Chad","TCD","GDP","1","","3","4",\n'
+        '"Peru","PER","GDP","","6","7","",\n',
+        {"Chad": ("2000-01-01 00:00", [1, None, 3, 4]), "Peru": ("2001-01-01 00:00", [6, 7])},
+    ),
+    "Eurostat": (
+        "unit,geo\\TIME_PERIOD\t2020 \t2021 \t2022 \nPC,AT\t1.5 \t2.5 b\t3.5 p\nPC,BE\t: \t5 \t6 \n",
+        {"PC,AT": ("2020-01-01 00:00", [1.5, 2.5, 3.5]), "PC,BE": ("2021-01-01 00:00", [5, 6])},
+    ),
+    "dates, with two columns of names": (
+        "State,Country,Lat,1/22/20,1/23/20,1/24/20\n,Chad,15.4,1,2,3\nA,Peru,9.1,4,5,6\n,Peru,9.2,7,8,9\n",
+        {
+            name: ("2020-01-22 00:00", [y, y + 1, y + 2])
+            for name, y in (("- / Chad", 1), ("A / Peru", 4), ("- / Peru", 7))
+        },
+    ),
+    "months down and years across": (
+        "Month,2020,2021,2022\n"
+        + "".join(f"{name},{at},{at + 12},{at + 24}\n" for at, name in enumerate(MONTHS.split(","))),
+        {"table": ("2020-01-01 00:00", list(range(36)))},
+    ),
+    "quarters": (
+        "Year,Q1,Q2,Q3,Q4,Total\n2020,1,2,3,4,10\n2021,5,6,,,11\n",
+        {"table": ("2020-01-01 00:00", [1, 2, 3, 4, 5, 6])},
+    ),
+    "times of day that end at midnight": (
+        "meter,date,6:00,12:00,18:00,0:00\na,2024-01-01,1,2,3,4\na,2024-01-02,5,6,7,8\nb,2024-01-01,4,3,2,1\n",
+        {"a": ("2024-01-01 06:00", [1, 2, 3, 4, 5, 6, 7, 8]), "b": ("2024-01-01 06:00", [4, 3, 2, 1])},
+    ),
+    "numbered half hours": (
+        f"day,{joined(f'hh_{at}' for at in range(48))}\n2024-01-01,{joined(range(48))}\n"
+        f"2024-01-02,{joined(range(48, 96))}\n",
+        {"table": ("2024-01-01 00:00", list(range(96)))},
+    ),
+    "steps": (
+        f"id,item_id,{joined(f'd_{at}' for at in range(1, 10))}\n"
+        f"x1,x,{joined([0] * 9)}\nx2,x,{joined([2] * 8)},\n",
+        {"x1": ("1", [0] * 9), "x2": ("1", [2] * 8)},
+    ),
+    "tsf without dates": (
+        "@attribute series_name string\n@data\nT1:1,?,3\nT2:4,5\n",
+        {"T1": ("0", [1, None, 3]), "T2": ("0", [4, 5])},
+    ),
+}
+
+
+@pytest.mark.parametrize("layout", WIDE)
+def test_columns_that_are_times_become_steps(values, layout):
+    content, expected = WIDE[layout]
+    assert values(content) == expected
+
+
+@pytest.mark.parametrize("y", ["all", "north, south"])
+def test_several_columns_are_several_series_on_request(values, y):
+    found = values("date,north,south\n2024-01-01,1,4\n2024-01-02,,5\n2024-01-03,3,6\n", y=y)
+    assert found == {"north": ("2024-01-01 00:00", [1, None, 3]), "south": ("2024-01-01 00:00", [4, 5, 6])}
+
+
+def test_naming_one_column_of_a_wide_table_reads_that_column():
+    (frame,) = read_series(SAMPLES / "year_by_month.csv", ReadOptions(y="Jan")).values()
+    assert len(frame) == 34
+
+
+def test_a_bad_cell_of_a_wide_table_is_named_by_its_line(values):
+    with pytest.raises(InputError, match=r"'oops' \(line 3\)"):
+        values("Year,Q1,Q2,Q3,Q4\n2020,1,2,3,4\n2021,5,oops,7,8\n2022,1,2,3,4\n")
+
+
+@pytest.mark.parametrize("options", [{}, {"time": "none", "y": "Users"}, {"missing": "text"}])
+def test_stacked_tables_are_refused_whatever_the_options(options):
+    with pytest.raises(InputError, match="several tables: another begins on line 36"):
+        read_series(SAMPLES / "stacked_tables.csv", ReadOptions(**options))
+
+
+def test_the_empty_row_of_a_lost_hour_is_no_step(values):
+    rows = [
+        f"26.03.2023 0{hour}:00 - 26.03.2023 0{hour + 1}:00,{y}\n" for hour, y in enumerate([1, 2, "", 3])
+    ]
+    assert values("MTU (CET/CEST),load\n" + "".join(rows)) == {"table": ("2023-03-26 00:00", [1, 2, 3])}
+
+
+def test_a_meter_file_is_named(values):
+    with pytest.raises(InputError, match="NEM12"):
+        values("100,NEM12,200405011135,MDA1,Ret1\n200,VABD000163,E1Q1,1,E1,N1,METSER123,kWh,30,\n")
+
+
+@pytest.mark.parametrize("options", [{}, {"time": "none"}, {"freq": "rows"}])
+def test_a_panel_with_uneven_times_is_first_asked_for_its_id(values, options):
+    seconds = np.random.default_rng(0).integers(1, 900, 30).cumsum()
+    times = pd.Timestamp("2024-01-01") + pd.to_timedelta(seconds, "s")
+    content = "time,host,y\n" + "".join(f"{time},{'ab'[at % 2]},{at}\n" for at, time in enumerate(times))
+    with pytest.raises(InputError, match="--id host"):
+        values(content, **options)
+    assert values(content, **options or {"freq": "rows"}, id="host")["b"][1] == list(range(1, 30, 2))
+    assert values(content, **options or {"freq": "rows"}, id="none")["table"][1] == list(range(30))
+
+
+@pytest.mark.parametrize(
+    ("towns", "encoding"), [(("Łódź", "Kraków", "Gdańsk"), "cp1250"), (("Москва", "Казань"), "cp1251")]
+)
+def test_names_in_another_code_page_are_shown_for_confirmation(values, towns, encoding):
+    content = ("unique_id,t,y\n" + "".join(f"{town},{t},1\n" for town in towns for t in (1, 2))).encode(
+        encoding
+    )
+    with pytest.raises(InputError, match=f"may be '{towns[0]}'.*--encoding"):
+        values(content)
+    assert tuple(values(content, encoding=encoding)) == towns
+
+
+def test_western_names_need_no_confirmation(values):
+    towns = ("Zürich", "Genève", "São Paulo", "Málaga")
+    content = "unique_id,t,y\n" + "".join(f"{town},{t},1\n" for town in towns for t in (1, 2))
+    assert tuple(values(content.encode("cp1252"))) == towns
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "options"),
+    [("ds", 1600, {}), ("time_idx", 1990, {}), ("ds", 1990, {"date_format": "steps"})],
+)
+def test_step_numbers_are_not_taken_for_years(values, name, first, options):
+    assert values(f"{name},y\n{first},5\n{first + 1},7\n", **options) == {"table": (str(first), [5, 7])}
+
+
+def test_a_4_4_5_year_is_named_with_options_that_read_it(values):
+    ends = pd.Timestamp("2022-01-01") + pd.to_timedelta(np.cumsum([28, 28, 35] * 8), "D")
+    content = "date,y\n" + "".join(f"{end:%F},{at}\n" for at, end in enumerate(ends))
+    with pytest.raises(InputError, match=r"--freq rows.*--seasonal-period 12"):
+        values(content)
+    assert values(content, freq="rows")["table"][1] == list(range(24))

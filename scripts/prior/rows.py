@@ -8,15 +8,9 @@ from forecasters import ETS, MOVING_MEAN, NAIVE, choose_forecaster, forecast
 from numpy.random import normal, randint, random, uniform
 from series import chance, jit, log_uniform, sometimes, synthetic, textbook, vary, wander
 
-from trueband.methods.builtin.auto.history import (
-    COUNTS_FROM,
-    FEATURES,
-    describe,
-    history_size,
-    record_error,
-    record_outcome,
-    summarize,
-)
+from trueband.methods.builtin.auto.description import COUNTS_FROM, FEATURES, describe
+from trueband.methods.builtin.auto.history import history_size, record_error, record_outcome
+from trueband.methods.builtin.auto.summary import summarize
 
 # A row is its features, its error, and the error at which the outcome would be 0 if it is never less.
 ERROR, FLOOR, COLUMNS = FEATURES, FEATURES + 1, FEATURES + 2

@@ -14,7 +14,8 @@ import torch
 from rows import COLUMNS, ERROR, FLOOR, MOST_ROWS, fill_rows
 
 from trueband.methods.builtin.auto import prior
-from trueband.methods.builtin.auto.history import DISTANCES, FEATURES, HISTORY
+from trueband.methods.builtin.auto.description import DISTANCES, FEATURES
+from trueband.methods.builtin.auto.history import HISTORY
 
 SOURCES = ("M1", "M3", "Tourism")
 CHUNK = 100_000

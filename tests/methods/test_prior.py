@@ -5,18 +5,11 @@ import numba
 import numpy as np
 import pytest
 
-from trueband.methods.builtin.auto import history as described
-from trueband.methods.builtin.auto import prior
-from trueband.methods.builtin.auto.history import (
-    FEATURES,
-    HISTORY,
-    describe,
-    history_size,
-    record_error,
-    record_outcome,
-    summarize,
-)
+from trueband.methods.builtin.auto import description, prior
+from trueband.methods.builtin.auto.description import FEATURES, describe
+from trueband.methods.builtin.auto.history import HISTORY, history_size, record_error, record_outcome
 from trueband.methods.builtin.auto.prior import KNOTS, SCRATCH, predict_prior, quantile_at
+from trueband.methods.builtin.auto.summary import summarize
 
 
 @numba.njit(error_model="numpy", boundscheck=True, _nrt=False)
@@ -65,8 +58,8 @@ def test_distances_to_the_same_phase_match_plain_arithmetic(period, length, tota
         [y[length - (back + 1) * period :][:period] for back in range(min(8, length // period))]
     )
     expected = {
-        described.TO_SAME_PHASE: cycles[0],
-        described.TO_PHASE_MEAN: np.average(cycles, axis=0, weights=0.8 ** np.arange(len(cycles))),
+        description.TO_SAME_PHASE: cycles[0],
+        description.TO_PHASE_MEAN: np.average(cycles, axis=0, weights=0.8 ** np.arange(len(cycles))),
     }
     forecasts = 50.0 * horizons if total else 50.0
     features, units, _ = run(y, horizons, forecasts, period, total)
@@ -79,20 +72,20 @@ def test_distances_to_the_same_phase_match_plain_arithmetic(period, length, tota
 def test_distances_to_the_last_value_and_the_unbiased_forecast_match_plain_arithmetic():
     y = np.random.default_rng(0).normal(size=20).cumsum()
     features, units, _ = run(y, [1], 0.5, backtest=0.5)
-    assert 0.5 + units[0] * features[0, described.TO_LAST] == pytest.approx(y[-1], abs=1e-4)
-    assert 0.5 + units[0] * features[0, described.TO_UNBIASED] == pytest.approx(y.mean(), abs=1e-4)
+    assert 0.5 + units[0] * features[0, description.TO_LAST] == pytest.approx(y[-1], abs=1e-4)
+    assert 0.5 + units[0] * features[0, description.TO_UNBIASED] == pytest.approx(y.mean(), abs=1e-4)
 
 
 def test_the_compiled_network_matches_matrix_products():
     features, _, knots = run(seasonal(80, 12), np.arange(1, 9), 49.0, 12)
-    weights, values = prior.load_weights().astype(float), features[:, described.DISTANCES :]
+    weights, values = prior.load_weights().astype(float), features[:, description.DISTANCES :]
     for layer, (inputs, outputs) in enumerate(pairwise(prior.LAYERS)):
         matrix, weights = np.split(weights, [(inputs + 1) * outputs])
         matrix = matrix.reshape(-1, outputs)
         values = matrix[0] + (np.maximum(values, 0) if layer else values) @ matrix[1:]
     assert not len(weights)
     shares, steps, scale, _ = np.split(np.exp(values), [prior.STEPS, prior.LOG_SCALE, prior.SHIFT], axis=1)
-    centre = (shares[:, :-1] * features[:, : described.DISTANCES]).sum(axis=1) / shares.sum(axis=1)
+    centre = (shares[:, :-1] * features[:, : description.DISTANCES]).sum(axis=1) / shares.sum(axis=1)
     np.testing.assert_allclose(knots[:, prior.MEDIAN], centre + scale[:, 0] * values[:, -1], atol=1e-3)
     steps[:, [0, 1, -2, -1]] *= 1 + prior.TAIL_STRETCH / (4 + 80)
     np.testing.assert_allclose(np.diff(knots), scale * steps, rtol=1e-3)

@@ -9,7 +9,7 @@ import numpy as np
 
 from trueband.compiled import Record, fields, part, subroutine
 from trueband.methods.builtin.auto.corrections import PER_KIND, SHIFT, STRETCH
-from trueband.methods.builtin.auto.history import MAIN_DISTANCES, TO_SAME_PHASE, TO_SMOOTHED, TO_WEEK
+from trueband.methods.builtin.auto.description import MAIN_DISTANCES, TO_SAME_PHASE, TO_SMOOTHED, TO_WEEK
 from trueband.methods.builtin.auto.prior import KNOT_LEVELS, KNOTS, MEDIAN
 from trueband.methods.builtin.auto.smoothing import clip, smooth, soft_log
 

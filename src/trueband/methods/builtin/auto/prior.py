@@ -13,7 +13,7 @@ from statistics import NormalDist
 import numpy as np
 
 from trueband.compiled import part, subroutine, vector_part
-from trueband.methods.builtin.auto.history import DISTANCES, FEATURES, PER_LENGTH
+from trueband.methods.builtin.auto.description import DISTANCES, FEATURES, PER_LENGTH
 
 _LOWER_LEVELS = (0.0005, 0.005, 0.025, 0.05, 0.1, 0.25, 0.4)
 KNOT_LEVELS = (*_LOWER_LEVELS, 0.5, *(1 - level for level in reversed(_LOWER_LEVELS)))

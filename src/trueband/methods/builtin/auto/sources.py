@@ -15,6 +15,7 @@ from trueband.methods.builtin.auto.corrections import (
     exactly_summable,
     teach_series,
 )
+from trueband.methods.builtin.auto.description import describe
 from trueband.methods.builtin.auto.features import (
     ERROR_LIMIT,
     covariate_features,
@@ -23,7 +24,6 @@ from trueband.methods.builtin.auto.features import (
     standardize,
     targets,
 )
-from trueband.methods.builtin.auto.history import describe, summarize
 from trueband.methods.builtin.auto.longrun.cycles import PLAIN
 from trueband.methods.builtin.auto.mixture import (
     CORRECTED,
@@ -37,6 +37,7 @@ from trueband.methods.builtin.auto.mixture import (
 )
 from trueband.methods.builtin.auto.prior import KNOT_DEVIATES, KNOTS, predict_prior, quantile_at
 from trueband.methods.builtin.auto.smoothing import clip, smooth
+from trueband.methods.builtin.auto.summary import summarize
 from trueband.methods.kernel import SIGN
 
 PRIOR_FROM = 2  # The outcomes that the prior needs.

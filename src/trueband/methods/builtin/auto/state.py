@@ -9,6 +9,7 @@ import numpy as np
 from trueband.compiled import fields
 from trueband.engine.rule import Extent, Store
 from trueband.methods.builtin.auto.corrections import POOL
+from trueband.methods.builtin.auto.description import FEATURES
 from trueband.methods.builtin.auto.features import (
     COVARIATE,
     FEATURES_PER_COVARIATE,
@@ -16,7 +17,7 @@ from trueband.methods.builtin.auto.features import (
     LESSON,
     RECENT,
 )
-from trueband.methods.builtin.auto.history import FEATURES, HISTORY, history_size
+from trueband.methods.builtin.auto.history import HISTORY, history_size
 from trueband.methods.builtin.auto.longrun import PACE, pace_for, plan_for
 from trueband.methods.builtin.auto.longrun.cycles import ROW
 from trueband.methods.builtin.auto.longrun.model import LEVEL, LEVEL_ADVICE, MODEL, PLAN, TICKET

@@ -73,12 +73,12 @@ def change_shape(window: np.ndarray, drift: float) -> tuple[float, float, float,
         products += change * (earlier[age] - earliest[age] - np.float32(drift))
     share, spread = 1 / max(count, 1), squares + 1e-9
     return (
-        (roots * share) ** 2,
-        sizes * share,
+        np.float64(roots * share) ** 2,
+        np.float64(sizes * share),
         math.sqrt(squares * share),
         math.sqrt(math.sqrt(fourths * share)),
-        skews / spread,
-        products / spread,
+        np.float64(skews / spread),
+        np.float64(products / spread),
     )
 
 
@@ -94,7 +94,7 @@ def moments(window: np.ndarray) -> tuple[float, float, float]:
         sizes += abs(distance)
         squares += distance * distance
         skews += distance * abs(distance)
-    return np.float64(mean), sizes / len(window), skews / (squares + 1e-9)
+    return np.float64(mean), np.float64(sizes / len(window)), np.float64(skews / (squares + 1e-9))
 
 
 @vector_part

@@ -21,6 +21,7 @@ nav:
       - Frames: frames.md
       - Live intervals: live.md
       - The daily job: daily.md
+      - Alerts: alerts.md
       - Forecast hubs: hubs.md
       - Binned logits: binned.md
       - The space-time stack: stack.md

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from trueband.api.alerts import Alert, Outcomes, observe, standing, tests_for
 from trueband.api.request import Request
 from trueband.api.scores import Pair, base_interval, join_sides, settle, side_forecasts, side_outcomes
 from trueband.engine.checkpoint import Checkpoint, Saved
@@ -28,6 +29,7 @@ class Calibrator:
     The arguments are those of `intervals`. The first forecast fixes the shape: a number for one series, or
     one value a series for a panel. A step's interval uses the outcomes that have been given, up to the one
     `ahead` steps before it. So if each comes in time, the bounds are exactly those of `intervals`.
+    With `watch`, each outcome is also tested for signs of a broken model, which `alerts` lists.
     """
 
     def __init__(
@@ -39,6 +41,7 @@ class Calibrator:
         *,
         score: str = "signed-residual",
         minsize: float = 0.0,
+        watch: bool = False,
         **settings: Any,
     ) -> None:
         settings |= {"ahead": ahead, "seasonal_period": seasonal_period}
@@ -51,6 +54,9 @@ class Calibrator:
         self._arguments = dict(
             alpha=alpha, method=request.method.name, score=score, minsize=minsize, **settings
         )
+        self._arguments |= {"watch": True} if watch else {}
+        self._watches, self._tests = watch, tests_for(0)
+        self._watched: deque[np.ndarray] = deque()  # The forecasts and bounds of the pending steps.
         self._minsize = request.minsize
         self._lock = Lock()
         self._shape: tuple[int, ...] | None = None
@@ -67,6 +73,14 @@ class Calibrator:
         """How many predictions are waiting for their outcomes."""
         issued, known = self._counts.item()[:2]
         return issued - known
+
+    @property
+    def alerts(self) -> list[Alert]:
+        """The alerts that stand. Series and steps are counted from 0."""
+        if not self._watches:
+            raise InputError("This Calibrator does not watch for alerts. Make it with watch=True.")
+        with self._turn():
+            return [alert._replace(since=int(alert.since)) for alert in standing(self._tests)]
 
     def predict(self, forecast: ArrayLike) -> tuple[Any, Any]:
         """The lower and upper bound for the next step. A forecast of NaN gives NaN."""
@@ -105,7 +119,10 @@ class Calibrator:
             header = {"arguments": self._arguments, "method": self._request.method_settings()}
             header |= {"shape": self._shape, "issued": self._issued, "known": self._known}  # type: ignore[dict-item]
             checkpoints = {str(side): _checkpoint(walk) for side, walk in enumerate(self._walks)}
-            return Saved(header, {"bases": np.array(self._bases, float)}, checkpoints)
+            arrays = {"bases": np.array(self._bases, float)}
+            if self._watches:
+                arrays |= {"tests": self._tests.copy(), "watched": np.array(self._watched, float)}
+            return Saved(header, arrays, checkpoints)
 
     def __setstate__(self, saved: Saved) -> None:
         header = saved.header
@@ -114,6 +131,9 @@ class Calibrator:
         if header["shape"] is not None:
             self._shape, self._issued, self._known = tuple(header["shape"]), header["issued"], header["known"]
             self._bases.extend(map(tuple, saved.arrays["bases"]))
+            if self._watches:
+                self._tests = saved.arrays["tests"].copy()
+                self._watched.extend(saved.arrays["watched"].copy())
             self._start(list(saved.checkpoints.values()))
             self._counts[["issued", "known", "room"]] = self._issued, self._known, self._steps
 
@@ -134,7 +154,7 @@ class Calibrator:
         low, high = (end.reshape(-1) for end in base_interval(score, values))
         shape = values.shape[: values.ndim - score.quantiles]
         if self._shape is None:
-            self._shape = shape
+            self._shape, self._tests = shape, tests_for(len(low) * self._watches)
             self._start([None] * (1 if self._request.joint else score.sides))
         self._check_shape("forecast", shape)
         if self._issued >= self._steps or self._is_full():
@@ -155,6 +175,8 @@ class Calibrator:
         self, lower: np.ndarray, upper: np.ndarray, low: np.ndarray, high: np.ndarray
     ) -> tuple[Any, Any]:
         settle(lower, upper, low, high, self._minsize, self._request.kernel.never_empty)
+        if self._watches:
+            self._watched.append(np.array([(low + high) / 2, lower, upper]))
         return (lower, upper) if self._shape else (lower.item(), upper.item())
 
     def _update(self, y: ArrayLike | None) -> None:
@@ -166,7 +188,14 @@ class Calibrator:
         outcomes = [values] if self._request.joint else side_outcomes(self._request.score, low, high, values)
         for walk, outcome in zip(self._walks, outcomes, strict=True):
             walk.job.waiting["y"][:, self._known % walk.slots] = outcome
+        if self._watches:
+            self._watch(values.flatten())
         self._known += 1
+
+    def _watch(self, y: np.ndarray) -> None:
+        time, ahead = (np.full(len(y), each, float) for each in (self._known, self._request.kernel.ahead))
+        rows = Outcomes(np.arange(len(y)), time, ahead, y, *self._watched.popleft())
+        observe(self._tests, rows, self._request.alphas[0])
 
     def _check_shape(self, name: str, shape: tuple[int, ...]) -> None:
         if shape != self._shape:
@@ -196,7 +225,7 @@ class Calibrator:
             row = np.zeros((series, 1)), np.full((series, 1), np.nan)
             table = Forecasts.of_arrays(*row, kernel.ahead, kernel.seasonal_period)
             self._walks.append(Walk(rule, table, saved, slots=slots, live=self._steps))
-        if not self._shape and request.joint:
+        if not self._shape and request.joint and not self._watches:
             # The old counts stay without room, for any thread that is about to call the old steps.
             self._counts = self._counts.copy()
             self._quick_predict, self._quick_update = stepper(self._walks[0], self._counts)

@@ -60,6 +60,10 @@ def calibrate(
     ] = None,
     plot: Annotated[Path | None, _option("FILE", "Draw the bands: .pdf, .png or .svg.")] = None,
     report: Annotated[Path | None, _option("FILE", "Write a page for forecasters: .html.")] = None,
+    fail_on_alert: Annotated[
+        bool | None,
+        typer.Option("--fail-on-alert", help="Exit with code 3 if there is an alert.", show_default=False),
+    ] = None,
     lower: Annotated[float | None, _option("X", "No band goes below this, such as 0 for counts.")] = None,
     upper: Annotated[float | None, _option("X", "No band goes above this.")] = None,
     method: Annotated[str | None, _option("NAME", "The method. Default: Auto.")] = None,
@@ -118,9 +122,12 @@ def calibrate(
     known = [name.strip() for name in covariates.split(",")] if covariates else []
     shape = Shape(known, pool, bool(cumulative), aggregates or [])
     with compiling_announced():
-        print(
-            "\n".join(calibrate_file(Files(file, out, history, state, plot, report), options, request, shape))
+        lines, alerts = calibrate_file(
+            Files(file, out, history, state, plot, report), options, request, shape
         )
+    print("\n".join(lines))
+    if alerts and fail_on_alert:
+        raise typer.Exit(3)
 
 
 def _value(text: str) -> Any:

@@ -12,6 +12,7 @@ import numpy as np
 from trueband.api.banding import Contents, checked_aggregates, pool_names
 from trueband.api.request import Request
 from trueband.daily import summary
+from trueband.daily.alerts import Found, alerts_path, describe_alerts, watch, write_alerts
 from trueband.daily.aligning import lay_out_joined
 from trueband.daily.audit import check_report_path, report_bands
 from trueband.daily.banding import Job
@@ -64,8 +65,10 @@ class _Given(NamedTuple):
         ]
 
 
-def calibrate_file(files: Files, options: ReadOptions, request: Request, shape: Shape) -> list[str]:
-    """Write the bands, then the state, and return what to tell the user.
+def calibrate_file(
+    files: Files, options: ReadOptions, request: Request, shape: Shape
+) -> tuple[list[str], list[Found]]:
+    """Write the bands, then the state, and return what to tell the user, and the alerts.
 
     A run gives the same output whether or not the state has seen its rows, so a rerun finishes a killed one.
     """
@@ -95,6 +98,11 @@ def calibrate_file(files: Files, options: ReadOptions, request: Request, shape: 
                 for each in given.merged_with(state)
             ]
 
+        alerts = []
+        for merged, banded in results:
+            found, tests = watch(merged, banded[0], max(request.levels), names, state.alerts)
+            alerts += found
+
         parts = [part for result in results for part in shown_rows(*result)]
         table = output_table(parts, source, job.contents, names)
         if len(table):
@@ -107,14 +115,17 @@ def calibrate_file(files: Files, options: ReadOptions, request: Request, shape: 
                 summary.plot(files.plot, parts, names, roles.y, request.levels)
             if files.report:
                 report_bands(files.report, f"Bands for {files.input.name}", table, roles, request.levels)
+        write_alerts(alerts, files.out)
         if files.state:
-            state.save(files.state)
-    return [
+            replace(state, alerts=tests).save(files.state)
+    lines = [
         *(summary.arrivals(files.state, known, names) if files.state else []),
         *summary.describe(roles, parts, request.levels),
         *(note for merged, _ in results for note in summary.notes(merged, request, roles.pool)),
         f"Wrote {len(table):,} rows to {files.out}." if len(table) else f"{files.out} was not written.",
+        *describe_alerts(alerts, files.out),
     ]
+    return lines, alerts
 
 
 @contextmanager
@@ -185,7 +196,8 @@ def _settings(request: Request, options: ReadOptions, shape: Shape) -> dict[str,
 
 def _check_files(files: Files) -> None:
     inputs = {"the input": files.input} | ({"--history": files.history} if files.history else {})
-    check_paths(inputs, {f"--{name}": getattr(files, name) for name in ("state", "out", "plot", "report")})
+    outputs = {f"--{name}": getattr(files, name) for name in ("state", "out", "plot", "report")}
+    check_paths(inputs, outputs | {"the file of alerts": alerts_path(files.out)})
     check_report_path(files.report)
     check_table_path(files.out)
     if files.plot:

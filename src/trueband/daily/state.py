@@ -62,6 +62,7 @@ class State:
     closed: Checkpoints = field(default_factory=dict)
     # Where many rows are open, also the state after them all, so that a plain next day need not redo them.
     latest: Checkpoints = field(default_factory=dict)
+    alerts: dict[str, np.ndarray] = field(default_factory=dict)  # The tests that raise them.
 
     def save(self, path: Path) -> None:
         assert self.rows is not None and self.reading is not None
@@ -73,6 +74,7 @@ class State:
             "zone": pa.array(self.rows["ds"][:0]).type.tz if dated else None,
         }
         arrays = {"closed_counts": self.closed_counts}
+        arrays |= {f"alerts.{name}": each for name, each in self.alerts.items()}
         for part in _FRAMES:
             arrays |= _arrays(getattr(self, part), part)
         checkpoints = {f"closed {name}": each for name, each in self.closed.items()}
@@ -99,7 +101,9 @@ class State:
                 history,
                 arrays["closed_counts"],
                 header["grid"] and Grid.from_description(header["grid"]),
-                *(_prefixed(checkpoints, part) for part in ("closed ", "latest ")),
+                _prefixed(checkpoints, "closed "),
+                _prefixed(checkpoints, "latest "),
+                _prefixed(arrays, "alerts."),
             )
 
     def cutoff_steps(self, rows: pd.DataFrame) -> Integers:

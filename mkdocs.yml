@@ -19,6 +19,7 @@ nav:
   - Bands for your forecasts:
       - Audit my bands: audit.md
       - Frames: frames.md
+      - From other libraries: ecosystems.md
       - Live intervals: live.md
       - The daily job: daily.md
       - Alerts: alerts.md

@@ -14,7 +14,9 @@ EXAMPLE = re.compile(r"^```(python\n|bash\n# example\n)(.*?)^```", re.MULTILINE 
 # These libraries hold pandas back, so the examples that use them run only where they have been installed.
 OUTSIDE = re.compile(r"^from (statsforecast)\b", re.MULTILINE)
 PAGES = [
-    page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if EXAMPLE.search(page.read_text())
+    page
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if EXAMPLE.search(page.read_text()) and page.name != "ecosystems.md"  # That has a test for each library.
 ]
 
 

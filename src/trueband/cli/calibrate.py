@@ -17,8 +17,12 @@ def _option(metavar: str, help: str, *names: str) -> Any:
 
 
 def calibrate(
-    file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="A CSV, Parquet or Excel file, or a folder of Parquet.")
+    files: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="FILE...",
+            help="A CSV, Parquet or Excel file, or a folder of Parquet. With --truth, also a hub's rounds.",
+        ),
     ],
     out: Annotated[Path, _option("FILE", "Where to write the bands: .csv, .tsv or .parquet.")],
     y: Annotated[str | None, _option("COL", "The column of outcomes.", "--y")] = None,
@@ -105,15 +109,21 @@ def calibrate(
     from trueband.daily.job import Files, Shape, calibrate_file
     from trueband.data.files.options import ReadOptions
     from trueband.methods.registry import DEFAULT
+    from trueband.support.progress import slow_progress
 
     options = ReadOptions(**{field.name: given[field.name] for field in fields(ReadOptions)})
     if truth:
         from trueband.daily.hub import calibrate_hub_file, refuse_other_options
 
         refuse_other_options(given)
-        with compiling_announced():
-            print("\n".join(calibrate_hub_file(file, truth, out, state, options)))
+        with compiling_announced(), slow_progress() as stage:
+            lines = calibrate_hub_file(files, truth, out, state, options, stage)
+        print("\n".join(lines))
         return
+    if len(files) > 1:
+        raise InputError(
+            "Several files are a forecast hub's rounds, and need --truth. Otherwise give one file."
+        )
     levels = [_value(word.removesuffix("%")) for text in level or ["90"] for word in text.split(",")]
     timing: dict[str, Any] = {"ahead": ahead, "seasonal_period": seasonal_period}
     shares = quantiles and [_value(word) for word in quantiles.split(",")]
@@ -121,10 +131,9 @@ def calibrate(
     request = Request.of_levels(levels, shares or None, (lower, upper), method or DEFAULT, **own)
     known = [name.strip() for name in covariates.split(",")] if covariates else []
     shape = Shape(known, pool, bool(cumulative), aggregates or [])
-    with compiling_announced():
-        lines, alerts = calibrate_file(
-            Files(file, out, history, state, plot, report), options, request, shape
-        )
+    paths = Files(files[0], out, history, state, plot, report)
+    with compiling_announced(), slow_progress() as stage:
+        lines, alerts = calibrate_file(paths, options, request, shape, stage)
     print("\n".join(lines))
     if alerts and fail_on_alert:
         raise typer.Exit(3)

@@ -1,5 +1,6 @@
 """One run of `trueband calibrate` on a forecast hub's model output."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 
 from trueband.api.hubs import recalibrate
 from trueband.daily.job import take_turn
+from trueband.daily.rounds import merge_rounds, read_rounds, round_files, submission_path
 from trueband.daily.writing import PARQUET, check_paths, check_table_path, write_table
 from trueband.data.files.categories import days, distinct
 from trueband.data.files.options import ReadOptions
@@ -23,8 +25,9 @@ from trueband.engine.checkpoint import Saved
 from trueband.engine.saving import HUB, open_state, write_state
 from trueband.support.errors import InputError
 from trueband.support.messages import quoted
+from trueband.support.progress import Stage
 
-_FILES = ("file", "truth", "out", "state")
+_FILES = ("files", "truth", "out", "state")
 _READING = ("missing", "date_format", "decimal", "separator", "encoding", "sheet", "repeats")
 
 
@@ -39,23 +42,32 @@ def refuse_other_options(given: dict[str, object]) -> None:
 
 
 def calibrate_hub_file(
-    file: Path, truth: Path, out: Path, state: Path | None, options: ReadOptions
+    paths: Sequence[Path], truth: Path, out: Path, state: Path | None, options: ReadOptions, stage: Stage
 ) -> list[str]:
     """Write the same rows with recalibrated quantiles, then the state, and return what to tell the user.
 
+    Of several files, only the latest round's is written.
     Any old outcome may be revised, so the state holds all rows so far and each run goes through them again.
     """
-    check_paths({"the input": file, "--truth": truth}, {"--state": state, "--out": out})
+    files = round_files(paths)
+    latest, output, rounds = read_rounds(files, options)
+    if out.is_dir() or (not out.suffix and (rounds or latest not in paths)):
+        out = submission_path(out, latest)
+    for path in (*paths, *files):
+        check_paths({"the input": path, "--truth": truth}, {"--state": state, "--out": out})
     check_table_path(out)
-    output, target_data = read_table(file, options), read_table(truth, options)
+    target_data = read_table(truth, options)
     whole, rows = output, np.arange(len(output.cells))
     with take_turn(state):
+        earlier = _load(state) if state and state.exists() else {}
+        if state or rounds:
+            whole, rows = merge_forecasts(output, merge_rounds(rounds, earlier.get("forecasts")))
         if state:
-            earlier = _load(state) if state.exists() else {}
-            whole, rows = merge_forecasts(output, earlier.get("forecasts"))
             target_data = merge_truth(target_data, earlier.get("truth"))
         forecasts, outcomes = read_hub(whole, target_data, may_wait=state is not None)
+        stage("Calibrating")
         issued, is_given = recalibrate(forecasts, outcomes), forecasts.rows < len(rows)
+        stage("Writing")
         columns = _rewritten(output, rows[forecasts.rows[is_given]], issued[is_given])
         if out.suffix.lower() in PARQUET:
             columns |= _typed(replace(output, cells=pa.table(columns)))

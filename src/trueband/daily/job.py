@@ -28,6 +28,7 @@ from trueband.data.files.options import ReadOptions
 from trueband.data.roles import Stated
 from trueband.data.time.clocks import DAY, Fixed
 from trueband.support.messages import option, quoted
+from trueband.support.progress import Stage
 from trueband.table.steps import Panel
 
 
@@ -66,7 +67,7 @@ class _Given(NamedTuple):
 
 
 def calibrate_file(
-    files: Files, options: ReadOptions, request: Request, shape: Shape
+    files: Files, options: ReadOptions, request: Request, shape: Shape, stage: Stage
 ) -> tuple[list[str], list[Found]]:
     """Write the bands, then the state, and return what to tell the user, and the alerts.
 
@@ -89,6 +90,7 @@ def calibrate_file(
         sums = checked_aggregates(kinds, roles, names, source.table.column)
         job = Job(request, Contents(roles.models, texts, shape.cumulative, sums))
 
+        stage("Calibrating")
         if files.state:
             merged, banded, state = carry_on(job, state, lambda held: given.merged_with(held)[0])
             results = [(merged, banded)]
@@ -103,6 +105,7 @@ def calibrate_file(
             found, tests = watch(merged, banded[0], max(request.levels), names, state.alerts)
             alerts += found
 
+        stage("Writing")
         parts = [part for result in results for part in shown_rows(*result)]
         table = output_table(parts, source, job.contents, names)
         if len(table):

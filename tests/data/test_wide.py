@@ -1,5 +1,6 @@
 """Wide tables, calendars, and the layouts that are refused by name."""
 
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -93,6 +94,14 @@ WIDE = {
         f"x1,x,{joined([0] * 9)}\nx2,x,{joined([2] * 8)},\n",
         {"x1": ("1", [0] * 9), "x2": ("1", [2] * 8)},
     ),
+    "packed months above a total": (
+        "Item,202311,202312,202401,202402\na,1,2,3,4\nb,5,6,7,8\nTotal,6,8,10,12\n",
+        {"a": ("2023-11-01 00:00", [1, 2, 3, 4]), "b": ("2023-11-01 00:00", [5, 6, 7, 8])},
+    ),
+    "days of a month": (
+        f"Year,Month,{joined(range(1, 32))}\n2023,2,{joined(range(28))},,,\n2023,3,{joined(range(28, 59))}\n",
+        {"table": ("2023-02-01 00:00", list(range(59)))},
+    ),
     "tsf without dates": (
         "@attribute series_name string\n@data\nT1:1,?,3\nT2:4,5\n",
         {"T1": ("0", [1, None, 3]), "T2": ("0", [4, 5])},
@@ -135,6 +144,31 @@ def test_the_empty_row_of_a_lost_hour_is_no_step(values):
     assert values("MTU (CET/CEST),load\n" + "".join(rows)) == {"table": ("2023-03-26 00:00", [1, 2, 3])}
 
 
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("name,2020,2021,2022\na,1,2,3\n\nCosts\nname,2020,2021,2022\nb,4,5,6\n", "several tables.*line 5"),
+        (f"Year,{MONTHS[12:]},{MONTHS[:11]}\n2020,{joined(range(12))}\n", "years begin in 'Apr'"),
+    ],
+)
+def test_a_wide_layout_that_is_not_read_is_named(values, content, message):
+    with pytest.raises(InputError, match=message):
+        values(content)
+
+
+@pytest.mark.parametrize(
+    ("name", "times", "first"),
+    [
+        ("epiweek", ["201452", "201453", "201501"], "2014-12-21"),
+        ("week", ["2025-W52", "2025-W53", "2026-W01"], "2025-12-21"),
+        ("period", ["FY2024 P12", "FY2024 P13", "FY2025 P01"], "2024-11-04"),
+    ],
+)
+def test_a_year_and_its_count_may_share_a_cell(values, name, times, first):
+    content = f"{name},y\n" + "".join(f"{time},1\n" for time in times)
+    assert values(content) == {"table": (f"{first} 00:00", [1, 1, 1])}
+
+
 def test_a_meter_file_is_named(values):
     with pytest.raises(InputError, match="NEM12"):
         values("100,NEM12,200405011135,MDA1,Ret1\n200,VABD000163,E1Q1,1,E1,N1,METSER123,kWh,30,\n")
@@ -163,6 +197,13 @@ def test_names_in_another_code_page_are_shown_for_confirmation(values, towns, en
     assert tuple(values(content, encoding=encoding)) == towns
 
 
+def test_a_rare_spelling_of_a_name_is_asked_about(values):
+    content = "unique_id,t,y\nNORTH,0,1\n" + "".join(f"North,{t},1\n" for t in range(1, 9))
+    with pytest.raises(InputError, match=r"'NORTH' \(line 2\) looks like 'North'"):
+        values(content)
+    assert list(values(content, id="unique_id")) == ["NORTH", "North"]
+
+
 def test_western_names_need_no_confirmation(values):
     towns = ("Zürich", "Genève", "São Paulo", "Málaga")
     content = "unique_id,t,y\n" + "".join(f"{town},{t},1\n" for town in towns for t in (1, 2))
@@ -175,6 +216,17 @@ def test_western_names_need_no_confirmation(values):
 )
 def test_step_numbers_are_not_taken_for_years(values, name, first, options):
     assert values(f"{name},y\n{first},5\n{first + 1},7\n", **options) == {"table": (str(first), [5, 7])}
+
+
+@pytest.mark.parametrize("zone", [None, "America/New_York"])
+@pytest.mark.parametrize(("step", "season"), [("5min", 78), ("30min", 13), ("h", 7)])
+def test_a_trading_day_is_the_season_and_a_holiday_is_missing(read, step, season, zone):
+    days = pd.bdate_range("2024-01-08", periods=10).delete(5)
+    times = [time for day in days for time in pd.date_range(f"{day:%F} 09:30", periods=season, freq=step)]
+    frame = read("time,y\n" + "".join(f"{time},1\n" for time in times), timezone=zone)
+    assert len(frame) == 10 * season and seasonal_period(frame.index) == season
+    assert list(frame.dropna().index.tz_localize(None)) == times
+    assert pickle.loads(pickle.dumps(frame)).index.freq == frame.index.freq
 
 
 def test_a_4_4_5_year_is_named_with_options_that_read_it(values):

@@ -1,6 +1,7 @@
 """Reading the columns of a pandas, Polars, Arrow or DuckDB table."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
@@ -10,12 +11,13 @@ import pyarrow as pa
 
 from trueband.api.banding import Contents, label_codes, pool_names
 from trueband.data.files.categories import combined
+from trueband.data.files.columns import refuse_joined_series
 from trueband.data.files.options import ReadOptions
 from trueband.data.files.table import Table
 from trueband.data.roles import Quantiles, Roles, Stated, find_roles
 from trueband.support.arrays import as_floats
 from trueband.support.errors import InputError
-from trueband.support.messages import Origin, names, quoted
+from trueband.support.messages import FrameOrigin, Origin, names, quoted
 from trueband.table.forecasts import Integers
 from trueband.table.steps import Name, Points
 
@@ -59,7 +61,12 @@ class Columns(dict[str, nw.Series[Any]]):
         )
         numeric = [name for name in self if self.holds_numbers(name) and self[name].dtype != nw.Boolean]
         options = ReadOptions(time=time, y=y)
-        roles = find_roles(self.table(options), stated, history.table(options) if history else None, numeric)
+        roles = find_roles(
+            replace(self.table(options), origin=FrameOrigin(self.origin.name)),
+            stated,
+            history.table(options) if history else None,
+            numeric,
+        )
         if not roles.models:
             raise InputError(f"There is no numeric column of forecasts among {names(list(self))}.")
         return roles
@@ -68,6 +75,11 @@ class Columns(dict[str, nw.Series[Any]]):
         if options.time and (options.y or "y" in self):  # The names are then all that is needed.
             return Table(pa.table(dict.fromkeys(self, pa.nulls(0))), self.origin, options)
         return as_table((column.alias(name) for name, column in self.items()), self.origin, options)
+
+    def refuse_joined_series(self, roles: Roles) -> None:
+        taken = [*roles.time, roles.y, *roles.covariates, *(model.name for model in roles.models)]
+        table = as_table((column.alias(name) for name, column in self.items()), FrameOrigin(), ReadOptions())
+        refuse_joined_series(table, roles.time, [name for name in self if name not in taken])
 
     def holds_numbers(self, name: str) -> bool:
         if (dtype := self[name].dtype) == nw.Object:  # pandas keeps Decimals and booleans with gaps so.

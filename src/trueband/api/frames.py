@@ -15,7 +15,7 @@ from trueband.data.roles import Roles
 from trueband.data.time.placement import Freq, ranks
 from trueband.methods.registry import DEFAULT
 from trueband.support.errors import InputError
-from trueband.support.messages import Origin, names
+from trueband.support.messages import FrameOrigin, Origin, names
 from trueband.table.layout import Layout, lay_out
 from trueband.table.steps import Name, Panel, Points
 
@@ -82,10 +82,12 @@ def calibrate(
     if freq == "rows":
         if points.cutoff is not None or earlier or aggregates:
             raise InputError("Cutoffs, sums and a history need a time step, not freq='rows'.")
+        if id_col and not roles.id:
+            columns.refuse_joined_series(roles)
         # Ranks say nothing of when things happened in other series, so each series is alone.
         points, pools, freq = points._replace(time=ranks(points.time, points.series)), None, 1
     panel = Panel(series, pools, freq, ahead or 1, seasonal_period, summed=bool(aggregates))
-    layouts = lay_out(points, earlier, panel, Origin())
+    layouts = lay_out(points, earlier, panel, FrameOrigin())
     del earlier  # A long history takes gigabytes.
 
     added: dict[str, np.ndarray] = {}

@@ -25,7 +25,9 @@ def calibrate(
         ),
     ],
     out: Annotated[Path, _option("FILE", "Where to write the bands: .csv, .tsv or .parquet.")],
-    y: Annotated[str | None, _option("COL", "The column of outcomes.", "--y")] = None,
+    y: Annotated[
+        str | None, _option("COL", "The column of outcomes, several with commas, or `all`.", "--y")
+    ] = None,
     time: Annotated[str | None, _option("COL", "The time column, or several with commas.", "--time")] = None,
     id: Annotated[
         str | None, _option("COL", "The column that tells series apart, or several with commas.", "--id")

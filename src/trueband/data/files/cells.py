@@ -13,13 +13,15 @@ _NO_VALUE = (
 )
 BLANKS = frozenset(["", *_NO_VALUE.split()])
 
+PACKED = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?")  # A month or a date without separators.
 _PLAIN_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
 _ANY_NUMBER = re.compile(r"([A-Z]{1,2}\$)?\W*\d[\d\s.,'\u2019]*([eE][+-]?\d+)?\W*")
 _STAMP = re.compile(STAMP)
 _RANGE = re.compile(
     r"(.*\d:\d\d(?: ?[AaPp][Mm])?) (?:[-\u2013]|to|bis) .*\d:\d\d.*"  # From one time of day to another.
     r"|(\d\d?:\d\d)[-\u2013]\d\d?:\d\d"
-    r"|(\d.{6,}\d)(?: (?:[-\u2013]|to|bis) |/(?=\d{4}-))\d[^:]{6,}\d"  # From one date to another.
+    r"|(\w.{6,}\d) (?:[-\u2013]|to|bis) \w[^:]{6,}\d"  # From one date to another.
+    r"|(\d{4}-\d\d-\d\d\S*)/\d{4}-\d\d-\d\d\S*"  # As ISO 8601 has it.
 )
 
 

@@ -10,6 +10,7 @@ from collections.abc import Collection, Sequence
 import chardet
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from trueband.data.files.categories import combined
@@ -81,25 +82,33 @@ def _evident_id(table: Table) -> str | None:
 
 def refuse_joined_series(table: Table, time: list[str], free: list[str]) -> None:
     """Even times show that the rows are one series. Otherwise a column that splits them may be an id."""
-    splitting = [
-        column
-        for column in free
-        if (table.kinds[column] is Kind.TEXT or _NUMBERED_SERIES.fullmatch(key(column)))
-        and not (part_of(column) or key(column) in ("weekday", "dayofweek"))
-        and len(table.sample(column)) > 1
-        and 1 < _distinct(table, [column]) <= len(table.cells) / 3
-        and table.is_filled(column).all()
-    ]
-    if not splitting or (time and (table.options.repeats or table.options.freq not in (None, "rows"))):
+    if time and (table.options.repeats or table.options.freq not in (None, "rows")):
         return
-    if time:
-        fit = fit_times(read_times(table, time))
+    splitting = [column for column in free if _splits_rows(table, column, [] if time else free)]
+    if splitting and time:
+        rows, fit = len(table.cells), fit_times(read_times(table, time))
         if fit.strays.mean() < 0.2 and fit.fullness >= 0.5:
-            return
-    raise table.origin.error(
-        f"the rows may belong to several series, told apart by {names(splitting)}. "
-        f"Set {option('id', splitting[0])}, or `id: none` if they are one series."
+            is_panel = fit.filled <= rows / 1.5
+            splitting = [name for name in splitting if is_panel and _distinct(table, [*time, name]) == rows]
+    if splitting:
+        raise table.origin.error(
+            f"the rows may belong to several series, told apart by {names(splitting)}. "
+            f"Set {option('id', splitting[0])}, or {option('id', 'none')} if they are one series."
+        )
+
+
+def _splits_rows(table: Table, column: str, others: list[str]) -> bool:
+    """Whether a few names fill a column. Numbers are names if they tell apart the repeats in another one."""
+    rows, kind = len(table.cells), table.kinds[column]
+    if part_of(column) or key(column) in ("weekday", "dayofweek") or kind not in (Kind.TEXT, Kind.NUMBER):
+        return False
+    labels = (name for name in others if table.kinds[name] in (Kind.TEXT, Kind.DATE))
+    holds_names = (
+        kind is Kind.TEXT
+        or _NUMBERED_SERIES.fullmatch(key(column))
+        or any(_distinct(table, [name]) < rows == _distinct(table, [name, column]) for name in labels)
     )
+    return bool(holds_names and 1 < _distinct(table, [column]) <= rows / 3 and table.is_filled(column).all())
 
 
 def _distinct(table: Table, columns: list[str]) -> int:
@@ -108,12 +117,30 @@ def _distinct(table: Table, columns: list[str]) -> int:
 
 def read_names(table: Table, columns: Sequence[str]) -> tuple[np.ndarray, list[tuple[str, ...]]]:
     """A code for each row, and the series that each code stands for: its text in each of the id columns."""
-    return combined([read_ids(table, column) for column in columns], len(table.cells))
+    found = [read_ids(table, column) for column in columns]
+    if len(columns) == 1 and not table.options.id:
+        _refuse_misspelt_name(table, columns[0], *found[0])
+    return combined(found, len(table.cells))
+
+
+def _refuse_misspelt_name(table: Table, column: str, codes: np.ndarray, ids: list[str]) -> None:
+    """A few rows of NORTH among many of North would be a series of their own, and leave gaps in the other."""
+    alike = pd.Series(ids, dtype=object).str.normalize("NFKC").str.casefold().str.rstrip(".")
+    if alike.is_unique:
+        return
+    counts = pd.Series(np.bincount(codes))
+    usual = counts.groupby(alike).transform("idxmax").to_numpy()
+    for rare in np.flatnonzero(5 * counts.to_numpy() <= counts.to_numpy()[usual]):
+        raise table.origin.error(
+            f"{table.origin.cells([int((codes == rare).argmax())], [ids[rare]])} looks like "
+            f"{quoted(ids[usual[rare]])}. Correct it, or set {option('id', column)} to keep them apart."
+        )
 
 
 def read_ids(table: Table, column: str) -> tuple[np.ndarray, list[str]]:
     """A code for each row, and the identifier that each code stands for, as text."""
-    codes, ids = pd.factorize(table.text(column).to_pandas())
+    is_coded = pa.types.is_dictionary(table.cells[column].type)
+    codes, ids = pd.factorize((table.cells[column] if is_coded else table.text(column)).to_pandas())
     if "" in ids:
         row = int((codes == ids.get_loc("")).argmax())
         raise table.origin.error(

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trueband.data.files.cells import KNOWN_NAMES, Kind, key, kind_of, usual_kind
+from trueband.data.files.cells import KNOWN_NAMES, PACKED, Kind, key, kind_of, usual_kind
 from trueband.data.files.sheets import Sheet
 from trueband.support.messages import Origin, names, option, quoted
 
@@ -101,6 +101,8 @@ def find_table(sheet: Sheet) -> tuple[pa.Table, Origin]:
         hint = f" If its columns are split wrongly, set {option('separator')}." if len(top) > 2 else ""
         raise origin.error(f"there are no rows of data with a date or a number.{hint}")
     header = [""] * cells.num_columns if place is None else top[place]
+    if header[0] and any(kind_of(name) in (Kind.NUMBER, Kind.DATE) for name in header):
+        _refuse_second_wide_table(cells, start, header, origin)
     body, kept = _without_padding(cells[start:stop], header, shape)
     located = origin.among(range(start, stop)).among(kept)
 
@@ -128,11 +130,23 @@ def _refuse_second_table(cells: pa.Table, shape: _Shape, origin: Origin) -> None
         above = [row for row in _rows(cells[max(at - 15, 0) : at]) if any(row)]
         is_repeat = header in headers and _is_record(above[-1] if above else [])
         if sum(map(_is_record, above)) >= 3 and sum(map(_is_record, below)) == 2 and not is_repeat:
-            raise origin.error(
-                f"it holds several tables: another begins on {origin.at(at)}, with "
-                f"{names([*filter(None, header)])}. Save each as a file of its own."
-            )
+            raise _several_tables(at, header, origin)
         headers.append(header)
+
+
+def _refuse_second_wide_table(cells: pa.Table, start: int, header: Row, origin: Origin) -> None:
+    """Its header holds numbers as records do, so it is known by its first cell."""
+    for at in start + np.flatnonzero(pc.equal(cells[0][start:], header[0]).fill_null(False).to_numpy())[:50]:
+        above, row = _rows(cells[int(at) - 1 : int(at) + 1])
+        if row != header or not any(above[1:]):
+            raise _several_tables(int(at), row, origin)
+
+
+def _several_tables(at: int, header: Row, origin: Origin) -> Exception:
+    return origin.error(
+        f"it holds several tables: another begins on {origin.at(at)}, with {names([*filter(None, header)])}. "
+        "Save each as a file of its own."
+    )
 
 
 def _is_record(row: Row) -> bool:
@@ -141,11 +155,12 @@ def _is_record(row: Row) -> bool:
 
 
 def _numbers_columns(row: Row) -> bool:
-    """Whether a row is a label and then years or steps, one after the other, as a wide table's header is."""
-    numbers = [int(cell) for cell in row[1:] if re.fullmatch("[0-9]{1,4}", cell)]
+    """Whether a row is labels and years or steps, one after the other, as a wide table's header is."""
+    numbers = [int(cell) for cell in row if re.fullmatch("[0-9]{1,4}", cell)]
     enough = len(numbers) >= (3 if min(numbers, default=0) >= 1600 else 8)
     is_even = {*np.diff(numbers)} in ({1}, {-1}, {5}, {10})
-    return enough and is_even and kind_of(row[0]) in (Kind.TEXT, Kind.BLANK)
+    is_dated = len(row) > 3 and all(map(PACKED.fullmatch, row[-4:-1])) and row[-4] < row[-3] < row[-2]
+    return (is_dated or (enough and is_even)) and len(numbers) < len(row)
 
 
 def _rows(cells: pa.Table) -> list[Row]:
@@ -157,7 +172,8 @@ def _header(top: list[Row], shape: _Shape) -> tuple[int | None, int]:
     """The places of the header, if there is one, and of the first row of data."""
     first = next((at for at, row in enumerate(top) if shape.is_data(row)), len(top))
     for at in range(min(first + 1, len(top))):
-        if _numbers_columns(top[at]):
+        has_header = at > 0 and all(kind_of(cell) is Kind.TEXT for cell in top[at - 1])
+        if _numbers_columns(top[at]) and not has_header:
             return at, at + 1
     above = [at for at in range(first) if any(top[at]) and not shape.has_date(top[at])]
     if not above:

@@ -78,6 +78,8 @@ class Table:
         numbers, bad = self._numbers(column)
         if len(bad) and "text" not in self.options.missing:
             cells = self.origin.cells(bad.tolist(), (self.cells[column][int(row)] for row in bad))
+            if len(self.columns) == 1 and len(bad) == len(numbers):
+                cells += f". If its columns are split wrongly, set {option('separator')}, such as `space`"
             raise self.origin.error(
                 f"{quoted(column)} must hold numbers, but has {cells}. Correct them, or list them under "
                 f"{option('missing')}; `missing: text` makes every such cell a missing value."

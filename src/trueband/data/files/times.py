@@ -1,10 +1,14 @@
 """A table's times: joined from their columns, read in the order that gives the fuller grid, and zoned."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timezone
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from epiweeks import Year
 
 from trueband.data.files.cells import PART_NAMES, Kind, key
@@ -28,6 +32,7 @@ _RANGES = {
     "minute": (0, 59),
     "second": (0, 59),
 }
+_YEAR_AND_COUNT = r"^(?:FY ?)?(?P<year>(?:19|20)\d\d)[-/ ]?(?P<letter>[WP]?)(?P<count>\d\d?)$"
 _UNITS = {"hour": "m8[h]", "minute": "m8[m]", "second": "m8[s]"}
 
 
@@ -51,6 +56,7 @@ def read_instants(
     """The times, with any offset honoured. Where the offset changes, also the times as a wall clock shows."""
     if not columns:
         return pd.RangeIndex(len(table.cells)) if series is None else _counted(series), None
+    table, columns = _with_year_apart(table, columns)
     stamps = read_stamps(table, columns[0]) if len(columns) == 1 else _joined(table, columns)
     times = _settled(stamps, table, columns[0], series) if isinstance(stamps, Stamps) else stamps
     if times.hasnans:
@@ -80,8 +86,25 @@ def _impossible(table: Table, columns: Sequence[str], bad: np.ndarray) -> Except
     )
 
 
+def _with_year_apart(table: Table, columns: Sequence[str]) -> tuple[Table, Sequence[str]]:
+    """2025-W53 or FY2024 P13 as two columns. 202405 is May, unless its column is named for weeks."""
+    name, first = key(columns[0]).removeprefix("year"), str(table.cells[columns[0]][0]).strip()
+    found = re.fullmatch(_YEAR_AND_COUNT, first)
+    if not found or len(columns) > 1 or "%" in (table.options.date_format or ""):
+        return table, columns
+    if not (found["letter"] or name in PART_NAMES["week"]):
+        return table, columns
+    parts = pc.extract_regex(table.text(columns[0]), _YEAR_AND_COUNT).combine_chunks()
+    if parts.null_count:
+        return table, columns
+    count = "period" if found["letter"] == "P" else name if name in PART_NAMES["week"] else "week"
+    cells = pa.table({"year": parts.field("year"), count: parts.field("count")})
+    return replace(table, cells=cells), cells.column_names
+
+
 def calendar_of(table: Table, columns: Sequence[str]) -> str | None:
     """The calendar of a year and its weeks or periods, where it is not the usual one."""
+    table, columns = _with_year_apart(table, columns)
     if len(columns) != 2 or table.kinds[columns[0]] is not Kind.NUMBER:
         return None
     if table.options.date_format in (CDC_WEEKS, PERIODS):

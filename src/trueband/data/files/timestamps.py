@@ -24,7 +24,6 @@ _ZONES |= {"EET": 2, "EEST": 3, "BST": 1, "JST": 9, "AEST": 10, "AEDT": 11}
 _ZONES |= {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _SEVERAL_ZONES = ("CST", "BST")  # On their own, these may as well be China and Bangladesh.
 _COUNTS = re.compile("t|[nik]|.*step.*|.*idx|index|day|week|hour|tick|iter(ation)?")  # These are not years.
-_WEEK = r"^((?:19|20)\d\d)[-/]?(\d\d)$"  # 202405 is May, unless its column is named for weeks.
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,8 @@ def read_stamps(table: Table, column: str) -> Stamps | pd.Index:
         raise _unreadable(table, column, cells.is_null().to_numpy())
     if pa.types.is_timestamp(cells.type):
         return pd.DatetimeIndex(cells.to_pandas()).rename(None)
+    if pa.types.is_integer(cells.type) and column == "step":
+        return pd.Index(cells.cast(pa.int64()).to_numpy(), copy=False)
     if pattern and "%" in pattern:
         return _by_pattern(table, column, pattern)
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
@@ -49,8 +50,6 @@ def read_stamps(table: Table, column: str) -> Stamps | pd.Index:
             cells[:1].cast(pa.timestamp("us"))  # A cast that fails is slow on a long column.
             return pd.DatetimeIndex(cells.cast(pa.timestamp("us")).to_numpy(), copy=False)
     text = _starts(table, column)
-    if key(column).removeprefix("year") in PART_NAMES["week"] and re.fullmatch(_WEEK, text[0].as_py()):
-        return _from_text(table, column, pc.replace_substring_regex(text, _WEEK, r"\1-W\2"))
     for number_type in (pa.int64(), pa.float64()):
         with suppress(pa.ArrowInvalid):
             text[:1].cast(number_type)

@@ -10,16 +10,28 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trueband.data.files.categories import groups, labels, subset
-from trueband.data.files.cells import BLANKS, OUTCOME_NAMES, TIME_NAMES, Kind, key, kind_of, range_start
+from trueband.data.files.cells import (
+    BLANKS,
+    DATE_NAMES,
+    OUTCOME_NAMES,
+    PACKED,
+    TIME_NAMES,
+    Kind,
+    key,
+    kind_of,
+    range_start,
+)
 from trueband.data.files.columns import id_column, listed, measures, time_columns
 from trueband.data.files.dates import month_number
 from trueband.data.files.options import ReadOptions
 from trueband.data.files.table import Table, read_table
 from trueband.data.files.times import part_of, read_times
+from trueband.support.messages import quoted
 
 _YEAR = re.compile(r"(?:[A-Z]{1,2} ?)?((?:1[6-9]|2[01])\d\d)(?: \[YR\d+\])?")
-_NUMBERED = re.compile(r"(\D*)(\d+)")
+_NUMBERED = re.compile(r"(\D*)([0-9]{1,9})")
 _PARTS_OF_A_DAY = ("", "h", "he", "hh", "hr", "hour", "p", "period", "interval")
+_PARTS_OF_A_YEAR = {4: "quarter", 12: "month", 13: "period", 52: "week", 53: "week"}  # By their number.
 _FEWEST_STEPS = 8  # Fewer numbered columns are more likely separate measurements.
 
 
@@ -39,8 +51,12 @@ def read_long_table(path: str | Path, options: ReadOptions | None = None) -> Tab
         return table
     if key(y) == "all" or "," in y:
         return _series_in_columns(table, y)
-    if y != "y" or OUTCOME_NAMES.intersection(map(key, table.columns)) or not (header := _header(table)):
+    if y != "y" or listed(table, table.options.forecast):
         return table
+    if OUTCOME_NAMES.intersection(map(key, table.columns)) or not (header := _header(table)):
+        return table
+    if len(table.cells) > 2 and re.fullmatch("(?i)(grand )?totals?", str(table.cells[0][-1]).strip()):
+        table = replace(table, cells=table.cells[:-1])
     others = [column for column in table.columns if column not in (*header.labels, *header.time)]
     ids = listed(table, table.options.id)
     ids = _naming_rows(table, others, header) if ids is None else list(map(table.column, ids))
@@ -78,35 +94,52 @@ def _series_in_columns(table: Table, y: str) -> Table:
 
 def _header(table: Table) -> Header | None:
     """The columns that are times, if there are any. Others, such as `Annual`, are not among them."""
-    columns = [column for column in table.columns if table.kinds[column] is not Kind.DATE]
-    dates = [column for column in table.columns if table.kinds[column] is Kind.DATE]
-    parts = {part: column for column in columns if (part := part_of(column))}
-    if dates or {"year", "month", "day"} <= set(parts):
-        day = dates[:1] or [parts["year"], parts["month"], parts["day"]]
-        clocks = _times_of_day(columns)
-        return Header("time of day", clocks, [*day, "time of day"]) if clocks else None
-
-    months = {column: column for column in columns if month_number(column)}
-    quarters = {column: column for column in columns if re.fullmatch("Q[1-4]", column)}
-    if len(months) >= 12 or len(quarters) == 4:
-        name, year = "month" if len(months) >= 12 else "quarter", parts.get("year", columns[0])
-        dated = all(map(_YEAR.fullmatch, table.sample(year)))
-        return Header(name, months if name == "month" else quarters, [year, name]) if dated else None
+    dates = [name for name in table.columns if table.kinds[name] is Kind.DATE or key(name) in DATE_NAMES]
+    columns = [name for name in table.columns if name not in dates]
+    parts = {part: name for name in columns if (part := part_of(name)) not in (None, "minute", "second")}
+    day = dates[:1] or [parts[part] for part in ("year", "month", "day") if part in parts]
+    if (dates or len(day) == 3) and (clocks := _times_of_day(columns)):
+        has_own = any(re.search(r"\d:\d\d", cell.replace("00:00:00", "")) for cell in table.sample(day[0]))
+        return None if has_own else Header("time of day", clocks, [*day, "time of day"])
+    if table.columns[0] in dates:
+        return None
+    year = parts.get("year", columns[0])
+    if not _YEAR.fullmatch(year) and (sample := table.sample(year)) and all(map(_YEAR.fullmatch, sample)):
+        return _within_a_year(table, columns, year, parts.get("month"))
 
     years = {column: found[1] for column in columns if (found := _YEAR.fullmatch(column))}
-    steps = _numbered(columns)[1]
-    if len(years) >= max(3, len(steps)) and "year" not in parts:
+    days = {column: column for column in columns if kind_of(column) is Kind.DATE or PACKED.fullmatch(column)}
+    prefix, steps = _numbered(columns[1:])
+    if len(years) >= max(3, len(steps)):
         named = [column for column in columns[:1] if all(map(month_number, table.sample(column) or [""]))]
         return Header("year", years, ["year", *(list(parts.values()) or named)])
-    days = {column: column for column in columns if kind_of(column) is Kind.DATE}
     if len(days) >= max(3, len(steps)):
         return Header("ds", days, ["ds", *(name for name in columns[:1] if table.kinds[name] is Kind.CLOCK)])
-    timed = parts or TIME_NAMES.intersection(map(key, columns))
+    is_timed = dates or parts or TIME_NAMES.intersection(map(key, columns))
     has_names = table.kinds[columns[0]] is Kind.TEXT or key(columns[0]).endswith("id")
-    steps = {column: step for column, step in steps.items() if column != columns[0]}
-    return (
-        Header("step", steps, ["step"]) if len(steps) >= _FEWEST_STEPS and has_names and not timed else None
-    )
+    if is_timed or not has_names or prefix == "column":
+        return None
+    steps = steps or {column: str(at) for at, column in enumerate(filter(month_number, columns), 1)}
+    return Header("step", steps, ["step"]) if len(steps) >= _FEWEST_STEPS else None
+
+
+def _within_a_year(table: Table, columns: list[str], year: str, month: str | None) -> Header | None:
+    """Months, quarters, periods or weeks beside a year, or days beside a year and a month."""
+    prefix, numbers = _numbered(columns)
+    if month:
+        return Header("day", numbers, [year, month, "day"]) if len(numbers) == 31 else None
+    if len(months := {column: number for column in columns if (number := month_number(column))}) >= 12:
+        first, *later = months.values()
+        if first > 1 and later == [(first + at) % 12 + 1 for at in range(11)]:
+            raise table.origin.error(
+                f"its years begin in {quoted(next(iter(months)))}, so the months' years are in doubt. "
+                "Save it with a row for each month, and its date."
+            )
+        return Header("month", {column: column for column in months}, [year, "month"])
+    if (prefix, len(numbers)) == ("m", 13):  # The Bureau of Labor Statistics calls a year's average M13.
+        numbers.popitem()
+    name = _PARTS_OF_A_YEAR.get(len(numbers), "")
+    return Header(name, numbers, [year, name]) if name and name.startswith(prefix) else None
 
 
 def _numbered(columns: list[str]) -> tuple[str, dict[str, str]]:
@@ -133,15 +166,17 @@ def _times_of_day(columns: list[str]) -> dict[str, str]:
 
 def _naming_rows(table: Table, others: list[str], header: Header) -> list[str]:
     """One column that tells apart the rows of a time or, failing that, as many as it takes."""
-    size, is_text = len(table.cells), {column: table.kinds[column] is Kind.TEXT for column in others}
-    candidates = [name for name in others if is_text[name] or name == table.columns[0] or "id" in key(name)]
+    size, start = len(table.cells), table.columns.index(next(iter(header.labels)))
+    texts = [name for name in others if table.kinds[name] is Kind.TEXT]
+    likely = [name for name in others if name in (*texts, table.columns[0]) or key(name).endswith("id")]
+    candidates = [*likely, *(name for name in table.columns[:start] if name in others)]
     times = [labels(table, name).codes for name in header.time if name != header.name]
     codes = {name: labels(table, name).codes for name in candidates}
 
     def count(names: list[str]) -> int:
         return groups(size, [*times, *map(codes.__getitem__, names)]).max() + 1
 
-    found = [name for name in candidates if count([name]) == size > count([])][:1]
+    found = [name for name in likely if count([name]) == size > count([])][:1]
     for name in candidates:
         found += [name] if count([*found, name]) > count(found) else []
     return found
@@ -149,27 +184,29 @@ def _naming_rows(table: Table, others: list[str], header: Header) -> list[str]:
 
 def _melted(table: Table, header: Header, ids: list[str]) -> Table:
     """Of the other columns only text is kept, since a number beside a whole row is no forecast."""
-    values = [table.text(column) for column in header.labels]
+    y = pa.chunked_array([table.text(column).combine_chunks() for column in header.labels])
     if any("\\time" in column.casefold() for column in table.columns):  # Eurostat puts flags after values.
-        values = [pc.replace_substring_regex(column, " [a-z]+$", "") for column in values]
-    filled = np.column_stack(list(map(_is_given, values)))
+        y = pc.replace_substring_regex(y, " [a-z]+$", "")
+    kept = _is_given(y).reshape(len(header.labels), -1)
     if header.time == [header.name]:  # A row is a series, from its first value to its last.
-        filled = np.maximum.accumulate(filled, 1) & np.maximum.accumulate(filled[:, ::-1], 1)[:, ::-1]
+        kept = np.maximum.accumulate(kept) & np.maximum.accumulate(kept[::-1])[::-1]
     elif header.name in ids:
-        filled[:] = filled.any(0)
-    rows, places = np.nonzero(filled)
-    if not len(rows):
+        kept[:] = kept.any(1, keepdims=True)
+    if not kept.any():
         raise table.origin.error("there are no rows of data.")
-    y = pa.chunked_array([chunk for column in values for chunk in column.chunks])
-    cells = {
-        column: pc.replace_substring_regex(table.text(column), "^$", "-").take(rows)
-        if column in ids and len(ids) > 1
-        else table.cells[column].take(rows)
-        for column in table.columns
-        if column in (*ids, *header.time)
-        or (table.kinds[column] is Kind.TEXT and column not in header.labels)
-    }
-    cells[header.name] = pa.array(header.labels.values()).take(places)
+    grids = np.indices(kept.shape, np.int32, sparse=True)
+    places, rows = (np.broadcast_to(each, kept.shape).T[kept.T] for each in grids)
+
+    cells = {}
+    for column in (name for name in table.columns if name not in header.labels):
+        if column in header.time:
+            cells[column] = table.cells[column].take(rows)
+        elif column in ids or table.kinds[column] is Kind.TEXT:
+            text = table.text(column).combine_chunks()
+            text = pc.replace_substring_regex(text, "^$", "-") if column in ids and len(ids) > 1 else text
+            cells[column] = text.dictionary_encode().take(rows)  # A name is held once, not for each value.
+    written = pa.array(header.labels.values())
+    cells[header.name] = (written.cast(pa.int64()) if header.name == "step" else written).take(places)
     cells["y"] = y.take(places * len(table.cells) + rows)
     options = replace(table.options, y="y", time=",".join(header.time) or "none", id=",".join(ids) or "none")
     return replace(table, cells=pa.table(cells), origin=table.origin.among(rows), options=options)

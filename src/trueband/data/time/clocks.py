@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 Integers = NDArray[np.int64]
 DAY = 86_400_000_000
-HOUR = DAY // 24
+HOUR, MINUTE = DAY // 24, DAY // 1440
 _A_MONDAY = np.datetime64("1970-01-05")
 
 
@@ -74,27 +74,50 @@ class Weekdays:
 
 @dataclass(frozen=True)
 class WorkingHours:
-    """So many `hours` of each day that `mask` marks. The first `opens` so long after midnight."""
+    """So many `periods` of one `length` on each day that `mask` marks. It `opens` so long after midnight."""
 
     mask: str
     opens: int
-    hours: int
+    periods: int
+    length: int = HOUR
     slack = 1
 
     def tick(self, moments: Integers) -> Integers:
         days = Weekdays(self.mask).tick(moments)
-        passed = (moments - Weekdays(self.mask).moment(days) - self.opens) // HOUR
-        return days * self.hours + passed.clip(-1, self.hours - 1)
+        passed = (moments - Weekdays(self.mask).moment(days) - self.opens) // self.length
+        return days * self.periods + passed.clip(-1, self.periods - 1)
 
     def moment(self, ticks: Integers) -> Integers:
-        days, passed = np.divmod(ticks, self.hours)
-        return Weekdays(self.mask).moment(days) + self.opens + passed * HOUR
+        days, passed = np.divmod(ticks, self.periods)
+        return Weekdays(self.mask).moment(days) + self.opens + passed * self.length
 
     def offset(self, step: int, first: pd.Timestamp) -> pd.DateOffset:
-        start, end = pd.to_datetime([self.opens, self.opens + self.hours * HOUR], unit="us").time
+        if self.length != HOUR:
+            return WorkingPeriod(step, False, self)
+        start, end = pd.to_datetime([self.opens, self.opens + self.periods * HOUR], unit="us").time
         if self.mask == Weekdays().mask:
             return pd.offsets.BusinessHour(step, start=start, end=end)
         return pd.offsets.CustomBusinessHour(step, weekmask=self.mask, start=start, end=end)
+
+
+class WorkingPeriod(pd.offsets.BaseOffset):
+    """As pandas' BusinessHour, for the steps that it lacks, such as five minutes of a trading day."""
+
+    _attributes = ("n", "normalize", "clock")
+
+    def __init__(self, n: int, normalize: bool, clock: WorkingHours) -> None:
+        super().__init__(n, normalize)
+        object.__setattr__(self, "clock", clock)
+
+    def __reduce__(self) -> tuple[type, tuple[int, bool, WorkingHours]]:
+        return type(self), (self.n, self.normalize, self.clock)
+
+    def _add_datetime(self, time: pd.Timestamp) -> pd.Timestamp:
+        wall = np.array([time.tz_localize(None).to_datetime64()], "M8[us]").view(np.int64)
+        later = self.clock.moment(self.clock.tick(wall) + self.n).view("M8[us]")
+        return pd.Timestamp(later[0]).tz_localize(time.tz)
+
+    _apply = _add_datetime  # Its name in earlier versions of pandas.
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,17 @@ import warnings
 
 import pandas as pd
 
-from trueband.data.time.clocks import DAY, HOUR, Clock, Fixed, Months, Weekdays, WorkingHours
+from trueband.data.time.clocks import (
+    DAY,
+    HOUR,
+    MINUTE,
+    Clock,
+    Fixed,
+    Months,
+    Weekdays,
+    WorkingHours,
+    WorkingPeriod,
+)
 from trueband.support.errors import InputError
 from trueband.support.messages import option, quoted
 
@@ -51,10 +61,12 @@ def clock_of(offset: pd.DateOffset) -> tuple[Clock, int] | None:
         mask = "".join(str(int(day)) for day in days)
         if isinstance(offset, pd.offsets.BusinessDay):
             return Weekdays(mask), offset.n
-        opens, closes = ((60 * at.hour + at.minute) * HOUR // 60 for at in (offset.start[0], offset.end[0]))
+        opens, closes = ((60 * at.hour + at.minute) * MINUTE for at in (offset.start[0], offset.end[0]))
         hours, rest = divmod((closes - opens) % DAY, HOUR)
         is_one_shift = len(offset.start) == 1 and hours and not rest and opens + (hours - 1) * HOUR < DAY
         return (WorkingHours(mask, opens, hours), offset.n) if is_one_shift else None
+    if isinstance(offset, WorkingPeriod):
+        return offset.clock, offset.n
     if isinstance(offset, pd.offsets.Week):
         return Fixed(), offset.n * 7 * DAY
     if isinstance(offset, pd.offsets.Tick | pd.offsets.Day):
@@ -88,7 +100,7 @@ def seasonal_period(index: pd.Index) -> int | None:
     if isinstance(clock, Months):
         cycles = [12]
     elif isinstance(clock, WorkingHours):
-        cycles = [clock.hours]
+        cycles = [clock.periods]
     elif isinstance(clock, Weekdays):
         cycles = [clock.mask.count("1")]
     else:

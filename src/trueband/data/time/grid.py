@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from trueband.data.time.clocks import (
     DAY,
     HOUR,
+    MINUTE,
     MONTHS,
     Clock,
     Fixed,
@@ -198,7 +199,7 @@ def _candidate_fits(times: pd.Index, starts: Integers) -> Iterator[Fit]:
         yield Fit(times, starts, Fixed(), local=False)
     if step % DAY:
         yield fixed
-    if step == HOUR and fixed.fullness < 0.5 and (working := _working_hours(times, starts)):
+    if step <= HOUR and fixed.fullness < 0.5 and (working := _working_hours(times, starts, step)):
         yield working
     if step % DAY == 0 and step < 7 * DAY:
         business = Fit(times, starts, Weekdays())
@@ -208,14 +209,15 @@ def _candidate_fits(times: pd.Index, starts: Integers) -> Iterator[Fit]:
             yield weekdays
 
 
-def _working_hours(times: pd.DatetimeIndex, starts: Integers) -> Fit | None:
+def _working_hours(times: pd.DatetimeIndex, starts: Integers, length: int) -> Fit | None:
     """The hours of an office, a shop or an exchange, if the times keep to them for several days."""
     since_midnight = to_moments(times, local=True) % DAY
-    opens, hours = int(since_midnight.min()), int(np.ptp(since_midnight)) // HOUR + 1
-    mask = "".join(str(int(count > 0)) for count in np.bincount(times.day_of_week, minlength=7))
-    fit = Fit(times, starts, WorkingHours("1111100" if mask.endswith("00") else mask, opens, hours), 1)
-    is_plain = hours < 24 and opens % (HOUR // 60) == 0
-    return fit if is_plain and fit.filled >= 3 * hours and fit.fullness >= 0.8 else None
+    opens, periods = int(since_midnight.min()), int(np.ptp(since_midnight)) // length + 1
+    days = "".join(str(int(count > 0)) for count in np.bincount(times.day_of_week, minlength=7))
+    clock = WorkingHours("1111100" if days.endswith("00") else days, opens, periods, length)
+    fit = Fit(times, starts, clock, 1)
+    is_plain = periods * length < DAY and opens % MINUTE == length % MINUTE == 0
+    return fit if is_plain and fit.filled >= 3 * periods and fit.fullness >= 0.8 and fit.holds else None
 
 
 def _set_weekdays(times: pd.DatetimeIndex, starts: Integers) -> Fit | None:

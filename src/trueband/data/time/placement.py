@@ -238,7 +238,7 @@ def _strays_error(fit: Fit, times: pd.Index, order: Integers, origin: Origin) ->
     if 2 * len(strays) > len(times) and fit.grid.clock == Fixed():
         return origin.error(
             f"the times are not evenly spaced: {cells}. Set {option('freq')} to the step that is meant, "
-            "such as 5min, h or D, or to `rows` to make each row a step."
+            f"such as 5min, h or D, or {option('freq', 'rows')} to make each row a step."
         )
     if isinstance(times, pd.DatetimeIndex) and (abs(fit.gaps - DAY) == DAY // 24).any():
         advice += f". If the clocks changed, set {option('timezone')}"

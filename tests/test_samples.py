@@ -82,4 +82,4 @@ def test_a_result_opens_and_is_drawn(cli, sample):
 def test_every_method_has_a_sample():
     sampled = {path.stem for path in SAMPLES.glob("*/calibrator/*.npz")}
     methods = {entry.function.__name__ for entry in registered_methods() if entry.builtin}
-    assert methods - {"hub", "nixtla", "pooled", "enbpi", "acmcp", "spci"} <= sampled
+    assert methods <= sampled

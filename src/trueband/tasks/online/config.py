@@ -121,7 +121,7 @@ class Comparison(Section):
 
     methods: list[Contender] = Field(min_length=2, max_length=2, description="The two runs.")
     zoom: tuple[Annotated[int, Field(ge=0)], Annotated[int, Field(ge=1)]] | None = Field(
-        None, description="The first step and the length of an inset."
+        None, description="The first step and the length of a stretch that gets a panel of its own."
     )
     coverage_window: int = Field(50, ge=1, le=MAX_WINDOW, description="Steps in the rolling coverage.")
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trueband.compiled import Record, compiled, fields, part, subroutine
+from trueband.engine.checkpoint import overlay
 
 KINDS = ("forecasts too low", "forecasts too high", "wider bands", "lost coverage", "outcomes stopped")
 TOO_LOW, TOO_HIGH, WIDER, COVERAGE, STOPPED = range(len(KINDS))
@@ -67,7 +68,7 @@ def tests_for(series: int, saved: np.ndarray | None = None) -> np.ndarray:
     tests = np.zeros((1 + series, len(KINDS)), TEST)
     tests["seen"] = tests["due"] = -np.inf
     if saved is not None:
-        tests[: len(saved)] = saved
+        overlay(tests, (slice(len(saved)),), saved)
     return tests
 
 

@@ -132,7 +132,7 @@ class Calibrator:
             self._shape, self._issued, self._known = tuple(header["shape"]), header["issued"], header["known"]
             self._bases.extend(map(tuple, saved.arrays["bases"]))
             if self._watches:
-                self._tests = saved.arrays["tests"].copy()
+                self._tests = tests_for(len(saved.arrays["tests"]) - 1, saved.arrays["tests"])
                 self._watched.extend(saved.arrays["watched"].copy())
             self._start(list(saved.checkpoints.values()))
             self._counts[["issued", "known", "room"]] = self._issued, self._known, self._steps

@@ -1,8 +1,13 @@
 """Keeping compiled code on disk."""
 
 import errno
+import io
+import os
+import runpy
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 from types import FunctionType
 
 import numba
@@ -59,3 +64,32 @@ def test_a_file_that_was_cut_short_stops_nothing_and_is_replaced(restart, tmp_pa
     runs = [restart() for _ in range(3)]
     assert [run(1) for run in runs] == [2, 2, 2]
     assert runs[-1].stats.cache_hits
+
+
+@pytest.mark.parametrize("has_own_folder", [True, False])
+def test_a_read_only_installation_uses_the_code_beside_it(tmp_path, monkeypatch, has_own_folder):
+    source = tmp_path / "installed" / "doubling.py"
+    source.parent.mkdir()
+    source.write_text("def double(x):\n    return 2 * x\n")
+    code = runpy.run_path(str(source))["double"].__code__
+    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
+    assert compiled(FunctionType(code, globals()))(1) == 2
+
+    # Permissions do not bind root, so the two ways of asking for them are answered here.
+    def temporary_file(dir):
+        if not has_own_folder or Path(dir).is_relative_to(source.parent):
+            raise PermissionError(dir)
+        return io.BytesIO()
+
+    monkeypatch.setattr(os, "access", lambda *arguments: False)
+    monkeypatch.setattr(tempfile, "TemporaryFile", temporary_file)
+    again = compiled(FunctionType(code, globals()))
+    assert again(1) == 2 and again.stats.cache_hits and not again.stats.cache_misses
+    assert again(0.25) == 0.5
+
+
+def test_the_command_compiles_the_methods_named_and_refuses_others(cli):
+    assert cli("compile", "trail").out == "Trail is compiled.\n"
+    refused = cli("compile", "Trial")
+    assert refused.code == 2 and "Trail" in refused.err

@@ -1,16 +1,18 @@
 """How trueband uses numba: inlined parts, disk-cached entry points, and records with named fields."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
 from numba.core import event
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
@@ -66,6 +68,40 @@ class _QuickCache(FunctionCache):
                 self.flush()
 
 
+_BesideSource: Any = CompileResultCacheImpl._locator_classes[1]  # Its name differs between numba's releases.
+
+
+class _InstalledLocator(_BesideSource):
+    def ensure_cache_path(self) -> None:
+        """numba would pass the folder over if it is read-only."""
+
+
+class _InstalledFiles(CompileResultCacheImpl):
+    _locator_classes: Any = (_InstalledLocator,)
+
+
+class _InstalledCache(_QuickCache):
+    """The code in `__pycache__`, whether or not more can be written there."""
+
+    _impl_class: Any = _InstalledFiles
+
+
+class _SpareCache(_QuickCache):
+    """For a read-only installation: what it lacks is kept in the user's own folder."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        installed = _InstalledCache(self._py_func).load_overload(sig, target_context)
+        return installed or super().load_overload(sig, target_context)
+
+
+def _cache_for(function: Callable[..., Any]) -> _QuickCache:
+    is_writable = os.access(Path(function.__code__.co_filename).parent, os.W_OK)
+    try:
+        return _QuickCache(function) if is_writable else _SpareCache(function)
+    except RuntimeError:  # No folder is writable, so what is missing is compiled in each process.
+        return _InstalledCache(function)
+
+
 def compiled(
     function: Function,
     *,
@@ -88,8 +124,8 @@ def compiled(
     }
     dispatcher: Any = numba.njit(function, **options)
     if all(module.startswith("trueband.") for module in uses):  # No stamp would notice an edit to other code.
-        with suppress(RuntimeError):  # No folder is writable: compile in each process instead.
-            dispatcher._cache = _QuickCache(function)
+        with suppress(RuntimeError):  # There is no source file, as in a frozen program.
+            dispatcher._cache = _cache_for(function)
     return dispatcher
 
 

@@ -10,6 +10,7 @@ import typer
 from trueband import __version__
 from trueband.cli.audit import audit
 from trueband.cli.calibrate import calibrate
+from trueband.cli.compile import compile
 from trueband.cli.fetch import fetch
 from trueband.cli.init import init
 from trueband.cli.map import map
@@ -26,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (init, run, plot, calibrate, audit, map, fetch):
+for command in (init, run, plot, calibrate, audit, map, fetch, compile):
     app.command()(command)
 
 

@@ -1,0 +1,35 @@
+"""Small jobs through each door, which leave the compiled code that the doors need on disk."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+
+from trueband.api.frames import calibrate
+from trueband.api.live import Calibrator
+from trueband.api.request import Request
+from trueband.auditing.frames import audit
+from trueband.daily.job import Files, Shape, calibrate_file
+from trueband.data.files.options import ReadOptions
+
+ROWS = 60
+
+
+def rehearse(method: str) -> None:
+    y = np.random.default_rng(0).normal(size=ROWS)
+    live = Calibrator(method=method, watch=True)
+    for outcome in y:
+        live.predict(0.0)
+        live.update(outcome)
+
+    sales = pd.DataFrame({"unique_id": np.arange(ROWS) % 2, "ds": np.arange(ROWS) // 2, "y": y})
+    bands = calibrate(sales.assign(forecast=0.0), method=method)
+    audit(bands)
+    audit(bands, by="unique_id")
+
+    with TemporaryDirectory() as folder:  # A file with no forecasts also needs the Theta forecaster.
+        files = Files(Path(folder, "sales.csv"), Path(folder, "bands.csv"))
+        sales.to_csv(files.input, index=False)
+        request = Request.of_levels([90], None, (None, None), method)
+        calibrate_file(files, ReadOptions(), request, Shape(), lambda stage: None)

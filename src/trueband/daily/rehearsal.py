@@ -10,18 +10,21 @@ from trueband.api.frames import calibrate
 from trueband.api.live import Calibrator
 from trueband.api.request import Request
 from trueband.auditing.frames import audit
+from trueband.daily.audit import AuditFiles, audit_file
 from trueband.daily.job import Files, Shape, calibrate_file
 from trueband.data.files.options import ReadOptions
+from trueband.data.roles import Stated
 
 ROWS = 60
 
 
 def rehearse(method: str) -> None:
     y = np.random.default_rng(0).normal(size=ROWS)
-    live = Calibrator(method=method, watch=True)
-    for outcome in y:
-        live.predict(0.0)
-        live.update(outcome)
+    for outcome in (y[0], y[:2]):  # One series, and a panel.
+        live = Calibrator(method=method, watch=True)
+        for step in range(ROWS):
+            live.predict(0 * outcome)
+            live.update(step % 3 * outcome)
 
     sales = pd.DataFrame({"unique_id": np.arange(ROWS) % 2, "ds": np.arange(ROWS) // 2, "y": y})
     bands = calibrate(sales.assign(forecast=0.0), method=method)
@@ -33,3 +36,4 @@ def rehearse(method: str) -> None:
         sales.to_csv(files.input, index=False)
         request = Request.of_levels([90], None, (None, None), method)
         calibrate_file(files, ReadOptions(), request, Shape(), lambda stage: None)
+        list(audit_file(AuditFiles(files.out), ReadOptions(), Stated(), None, None, False))

@@ -54,7 +54,7 @@ def intervals(
     series, steps = np.atleast_2d(outcomes).shape
     if series > 1 and steps == 1:
         raise InputError(f"y has shape {outcomes.shape}, which is {series} series of one step. Flatten it.")
-    if series > steps and steps < _SHORT_SERIES:
+    if 0 < steps < min(series, _SHORT_SERIES):
         warnings.warn(
             f"y has shape {outcomes.shape}, which is {series} separate series of {steps} steps. "
             "If its rows are forecast origins and its columns horizons, give tb.calibrate a frame with "

@@ -39,7 +39,9 @@ def screenshot(result: Record, chromium: str) -> bytes:
         page.add_style_tag(content=".table, .half { display: none }")
         page.select_option("[name=series]", SERIES)
         page.wait_for_timeout(3000)
-        return page.screenshot(full_page=True)
+        view = page.locator("section", has=page.locator("[name=series]")).last
+        bottom = view.evaluate("view => view.getBoundingClientRect().bottom + scrollY")
+        return page.screenshot(full_page=True, clip={"x": 0, "y": 0, "width": 1100, "height": bottom + 16})
 
 
 def keep_small(png: bytes, name: str) -> None:

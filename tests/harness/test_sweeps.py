@@ -109,3 +109,10 @@ def test_a_bad_sweep_is_refused(work, keys, cause):
     work.series()
     finished = work.run(**TRAIL | keys)
     assert finished.code == 2 and cause in finished.err
+
+
+def test_the_default_rate_has_a_row_only_where_it_differs_from_the_listed_ones(work):
+    work.series()
+    rows = work.rows(ahead=[1, 4], forecasters="naive", methods="ECI")
+    assert [row["ahead"] for row in rows if row["lr"] is None] == [4]
+    assert len(set(figures(rows))) == len(rows) == 7

@@ -41,9 +41,9 @@ PYTHON_STEP_SECONDS = 5e-5
 
 
 def plan(config: Config, experiment: Experiment) -> Plan:
-    entrants, datasets = config.entrants(), load_sources(config, experiment)
+    datasets = load_sources(config, experiment)
     plans = [
-        _plan_case(_about(problem, dataset, label), dataset, posing, entrants)
+        _plan_case(_about(problem, dataset, label), dataset, posing, _distinct(config, problem, dataset))
         for problem in config.problems()
         for dataset in datasets
         for label, posing in cases_of(config, problem, dataset).items()
@@ -55,6 +55,23 @@ def plan(config: Config, experiment: Experiment) -> Plan:
         raise InputError("{dataset}, {forecaster}: {error}".format_map(summary[0]))
     board = leaderboards(summary, tables=tables)
     return {"summary": summary, "leaderboard": board, "cases": cases, "tables": tables}
+
+
+def _distinct(config: Config, problem: Problem, dataset: Series | LongTable) -> list[Entrant]:
+    """One step ahead, a built-in method's default rate is among its usual `lrs`, and would repeat a row."""
+    entrants = config.entrants()
+    if not isinstance(dataset, Series) or (problem.ahead or 1) > 1:
+        return entrants
+    compared = {(each.name, each.lr) for comparison in config.compare for each in comparison.methods}
+
+    def repeats(entrant: Entrant) -> bool:
+        method, label = entrant.method, entrant.label
+        if entrant.settings["lr"] is not None or not (method and method.builtin) or (label, None) in compared:
+            return False
+        rates = {each.settings["lr"] for each in entrants if each.label == label}
+        return len(rates) > 1 and rates == set(method.lrs)
+
+    return [each for each in entrants if not repeats(each)]
 
 
 def _about(problem: Problem, dataset: Series | LongTable, label: str) -> Row:

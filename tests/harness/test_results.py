@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from trueband.harness.results import read_result, write_result
@@ -100,3 +101,20 @@ def test_plot_refuses_nested_shared_lists_within_a_gigabyte(tmp_path):
     )
     done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 1 and "repeats its parts" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("start", "given", "stored"),
+    [
+        ("2024-06-01", None, None),
+        ("2024-06-01", "Europe/Paris", "Europe/Paris"),
+        ("2024-10-20", "Europe/Paris", "UTC"),
+    ],
+)
+def test_a_case_names_the_zone_of_its_times(work, start, given, stored):
+    hours = pd.date_range(start, periods=400, freq="h", tz=given)
+    work.series(ds=hours)
+    work.rows(dataset={"path": "s.csv", "timezone": given}, forecasters="naive")
+    [case] = work.result()["cases"]
+    assert case["timezone"] == stored
+    assert pd.Timestamp(case["time"][0], tz=stored) == hours[0]

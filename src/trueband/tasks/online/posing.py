@@ -113,7 +113,8 @@ def _series_case(config: Config, problem: Problem, series: Series, source: np.nd
     case = Case(
         table, problem.alphas, score.name, config.minsize, config.T_burnin, series.period, scored, *own
     )
-    return Posed(case, {"time": series.time, "y": y, "forecast": made, "first_scored": first})
+    shown = {"time": series.time, "timezone": series.timezone, "y": y, "forecast": made}
+    return Posed(case, shown | {"first_scored": first})
 
 
 def _default_score(quantiles: bool, scores: np.ndarray | None) -> str:

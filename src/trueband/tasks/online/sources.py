@@ -53,6 +53,14 @@ class Series:
         local = index.tz_localize(None)
         return (local if local.is_unique else index.tz_convert(None)).to_numpy()
 
+    @cached_property
+    def timezone(self) -> str | None:
+        """The zone that `time` is in, if the data has one."""
+        index = self.frame.index
+        if not isinstance(index, pd.DatetimeIndex) or index.tz is None:
+            return None
+        return str(index.tz) if index.tz_localize(None).is_unique else "UTC"
+
     def with_covariates(self, table: Forecasts) -> Forecasts:
         is_text = {name: self.frame[name].dtype.kind not in "biuf" for name in self.frame}
         columns = {

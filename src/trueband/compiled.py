@@ -89,8 +89,12 @@ class _InstalledCache(_QuickCache):
 class _SpareCache(_QuickCache):
     """For a read-only installation: what it lacks is kept in the user's own folder."""
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._installed = _InstalledCache(function)
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        installed = _InstalledCache(self._py_func).load_overload(sig, target_context)
+        installed = self._installed.load_overload(sig, target_context)
         return installed or super().load_overload(sig, target_context)
 
 

@@ -12,8 +12,8 @@ def compile(
 ) -> None:
     """Compile ahead of time, as when building an image, so that bands and audits start at once."""
     from trueband.daily.rehearsal import rehearse
-    from trueband.methods.registry import find_method
+    from trueband.methods.registry import DEFAULT, find_method
 
-    for method in [find_method(name).name for name in methods or ["Auto"]]:
+    for method in [find_method(name).name for name in methods or [DEFAULT]]:
         rehearse(method)
         print(f"{method} is compiled.")

@@ -41,9 +41,15 @@ PYTHON_STEP_SECONDS = 5e-5
 
 
 def plan(config: Config, experiment: Experiment) -> Plan:
-    datasets = load_sources(config, experiment)
+    entrants, datasets = config.entrants(), load_sources(config, experiment)
+    undelayed = _without_repeated_rates(entrants, config)
     plans = [
-        _plan_case(_about(problem, dataset, label), dataset, posing, _distinct(config, problem, dataset))
+        _plan_case(
+            _about(problem, dataset, label),
+            dataset,
+            posing,
+            undelayed if isinstance(dataset, Series) and (problem.ahead or 1) == 1 else entrants,
+        )
         for problem in config.problems()
         for dataset in datasets
         for label, posing in cases_of(config, problem, dataset).items()
@@ -57,11 +63,8 @@ def plan(config: Config, experiment: Experiment) -> Plan:
     return {"summary": summary, "leaderboard": board, "cases": cases, "tables": tables}
 
 
-def _distinct(config: Config, problem: Problem, dataset: Series | LongTable) -> list[Entrant]:
+def _without_repeated_rates(entrants: list[Entrant], config: Config) -> list[Entrant]:
     """One step ahead, a built-in method's default rate is among its usual `lrs`, and would repeat a row."""
-    entrants = config.entrants()
-    if not isinstance(dataset, Series) or (problem.ahead or 1) > 1:
-        return entrants
     compared = {(each.name, each.lr) for comparison in config.compare for each in comparison.methods}
 
     def repeats(entrant: Entrant) -> bool:

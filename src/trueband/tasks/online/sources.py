@@ -46,16 +46,15 @@ class Series:
 
     @cached_property
     def time(self) -> np.ndarray:
-        """By the local clock, or in UTC if that clock shows some time twice. Numbered steps stay numbers."""
+        """By the clock of `timezone`. Numbered steps stay numbers."""
         index = self.frame.index
         if not isinstance(index, pd.DatetimeIndex):
             return index.to_numpy()
-        local = index.tz_localize(None)
-        return (local if local.is_unique else index.tz_convert(None)).to_numpy()
+        return (index.tz_convert(None) if self.timezone == "UTC" else index.tz_localize(None)).to_numpy()
 
     @cached_property
     def timezone(self) -> str | None:
-        """The zone that `time` is in, if the data has one."""
+        """The data's own zone, if it has one, or UTC if the clock there shows some time twice."""
         index = self.frame.index
         if not isinstance(index, pd.DatetimeIndex) or index.tz is None:
             return None

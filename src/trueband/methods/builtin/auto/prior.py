@@ -6,7 +6,6 @@ positive steps outward from it, so they cannot cross. `scripts/prior/train.py` m
 
 import math
 from functools import cache
-from itertools import pairwise
 from pathlib import Path
 from statistics import NormalDist
 
@@ -20,7 +19,6 @@ KNOT_LEVELS = (*_LOWER_LEVELS, 0.5, *(1 - level for level in reversed(_LOWER_LEV
 KNOT_DEVIATES = np.array([NormalDist().inv_cdf(level) for level in KNOT_LEVELS])
 KNOTS = len(KNOT_LEVELS)
 MEDIAN = KNOTS // 2
-LOWER_QUARTILE, UPPER_QUARTILE = KNOT_LEVELS.index(0.25), KNOT_LEVELS.index(0.75)
 
 # The outputs: a log weight for each cheap forecast and the given one, the log of each step between knots,
 # a log scale for all the steps, and the shift.
@@ -37,7 +35,6 @@ INNER_STEPS = MEDIAN - KNOT_LEVELS.index(0.025)
 LAYERS = (FEATURES - DISTANCES, 160, 160, 128, SHIFT + 1)
 WIDEST = max(LAYERS)
 SCRATCH = 3 * WIDEST + 4  # The float32 entries that `predict_prior` works in.
-WEIGHTS = sum((inputs + 1) * outputs for inputs, outputs in pairwise(LAYERS))
 WEIGHTS_FILE = Path(__file__).with_name("prior.npz")
 
 

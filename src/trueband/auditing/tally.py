@@ -53,6 +53,8 @@ class Blocks:
     def tally(self, y: np.ndarray, lower: np.ndarray, upper: np.ndarray, alpha: float) -> Tally:
         sums, misses = np.zeros(len(self.sizes), _SUMS), np.zeros_like(self.rows)
         starts, widths = np.cumsum(self.sizes) - self.sizes, np.empty(self.sizes.sum())
+        # Read-only views, since numba would compile again for each mix of writable and read-only columns.
+        y, lower, upper = (np.broadcast_to(each, each.shape) for each in (y, lower, upper))
         _add_up(
             sums,
             misses,

@@ -1,5 +1,6 @@
 """Small jobs through each door, which leave the compiled code that the doors need on disk."""
 
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,8 +21,9 @@ ROWS = 60
 
 def rehearse(method: str) -> None:
     y = np.random.default_rng(0).normal(size=ROWS)
-    for outcome in (y[0], y[:2]):  # One series, and a panel.
-        live = Calibrator(method=method, watch=True)
+    # One series and a panel. A step that is not watched has a quicker path of its own.
+    for outcome, watch in product((y[0], y[:2]), (False, True)):
+        live = Calibrator(method=method, watch=watch)
         for step in range(ROWS):
             live.predict(0 * outcome)
             live.update(step % 3 * outcome)

@@ -10,7 +10,7 @@ from timing import peak_gigabytes
 
 FOLDER = Path(__file__).parent
 NEEDS_ARGUMENTS = {"pretrained"}
-TOPICS = sorted({path.stem for path in FOLDER.glob("[!_]*.py")} - {"timing"} - NEEDS_ARGUMENTS)
+TOPICS = sorted({path.stem for path in FOLDER.glob("[!_]*.py")} - {"inputs", "timing"} - NEEDS_ARGUMENTS)
 
 
 def run(topic: str) -> bool:

@@ -6,7 +6,6 @@ FOLDER, by default datasets/, is searched for the public files of docs/hubs.md. 
 """
 
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,7 +14,7 @@ import pandas as pd
 from scipy.optimize import isotonic_regression
 from scipy.stats import norm
 from sklearn.linear_model import QuantileRegressor
-from timing import Figure, command_seconds, cpu_seconds, show
+from timing import Figure, cpu_seconds, show
 
 import trueband as tb
 
@@ -134,25 +133,6 @@ def speed() -> Iterator[Figure]:
         yield Figure(
             f"calibrate_hub, {len(hub[0]):,} rows", ours, "rows/s", f"{ours / rate:.0f}x MultiQT in NumPy"
         )
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        large[0].to_parquet(folder / "in.parquet")
-        large[1].to_csv(folder / "truth.csv", index=False)
-        # The first run writes the CSV file that the second reads.
-        for source, out in (("in.parquet", "a.csv"), ("a.csv", "b.csv"), ("in.parquet", "b.parquet")):
-            command = [
-                sys.executable,
-                "-m",
-                "trueband",
-                "calibrate",
-                source,
-                "--truth",
-                "truth.csv",
-                "--out",
-                out,
-            ]
-            title = f"calibrate --truth, {len(large[0]):,} rows, {Path(source).suffix} to {Path(out).suffix}"
-            yield Figure(title, command_seconds(command, folder)[0], "CPU s")
 
 
 def scorecaster() -> Figure:

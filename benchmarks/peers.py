@@ -1,9 +1,11 @@
 """trueband beside other libraries, on the same data. uv installs each in an environment of its own.
 
-`python benchmarks/peers.py river darts` runs only those.
+`python benchmarks/peers.py river darts` runs only those. Chronos-2 needs torch, which is too large to install
+for one run. It uses the Python that `TORCH_PYTHON` names, or else this one, with the `torch` extra.
 """
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -13,33 +15,26 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from timing import Figure, show
+import polars as pl
+from inputs import HORIZON, LEVELS, WINDOWS, sales, true_bands
+from timing import Figure, least_seconds, show
 
 import trueband as tb
 
-DRIVERS = Path(__file__).with_suffix("")
+DRIVERS = Path(__file__).resolve().with_suffix("")
 sys.path.append(str(DRIVERS))
 
-from trial import ALPHA, Bounds, best_of  # noqa: E402
+from trial import ALPHA, SHAPES, Bounds, best_of  # noqa: E402
 
 PYTHON = "3.12"  # The one that the requirements are pinned for. conforme accepts none older.
-SHAPES = {"short": (2000,), "long": (100_000,), "panel": (1000, 500)}
 SANE_COVERAGE = (0.8, 0.97)
-
-
-def series(shape: tuple[int, ...]) -> np.ndarray:
-    """Outcomes and forecasts, with heavy-tailed errors whose size comes and goes."""
-    random = np.random.default_rng(7)
-    forecast = 100 + random.normal(size=shape).cumsum(axis=-1)
-    size = 1 + 0.3 * np.sin(np.arange(shape[-1]) / 15)
-    return np.stack([forecast + size * random.standard_t(5, shape), forecast])
 
 
 def batch(method: str, y: np.ndarray, forecast: np.ndarray) -> Bounds:
     return tb.intervals(y, forecast, ALPHA, method=method)
 
 
-def live(method: str, y: np.ndarray, forecast: np.ndarray) -> Bounds:
+def step_by_step(method: str, y: np.ndarray, forecast: np.ndarray) -> Bounds:
     calibrator, lower, upper = tb.Calibrator(alpha=ALPHA, method=method), [], []
     for outcome, predicted in zip(y.tolist(), forecast.tolist(), strict=True):
         low, high = calibrator.predict(predicted)
@@ -49,36 +44,66 @@ def live(method: str, y: np.ndarray, forecast: np.ndarray) -> Bounds:
     return np.array(lower), np.array(upper)
 
 
-def drive(peer: str, data: Path) -> subprocess.CompletedProcess[str]:
-    environment = ["--no-project", "--isolated", "--python", PYTHON]
-    requirements = ["--with-requirements", DRIVERS / "requirements" / f"{peer}.txt"]
-    command = ["uv", "run", *environment, *requirements, DRIVERS / f"drive_{peer}.py", data]
-    return subprocess.run(command, cwd=data.parent, capture_output=True, text=True, check=False)
+def beside_steps(
+    name: str, method: str, size: str, live: bool, rate: float, covered: float
+) -> Iterator[Figure]:
+    if not SANE_COVERAGE[0] < covered < SANE_COVERAGE[1]:
+        raise SystemExit(f"{name} covers {covered:.0%}, so its driver is wrong.")
+    ways = [(method, "arrays", batch)] + live * [(method, "live", step_by_step)]
+    for own, door, way in [*ways, ("Auto", *ways[-1][1:])]:
+        ours, our_coverage = best_of(partial(way, own), size)
+        what = f"{own}, {door}, {' x '.join(f'{length:,}' for length in SHAPES[size])} steps"
+        beside = f"{ours / rate:,.1f} x {name}: {rate:,.0f}; coverage {our_coverage:.1%} and {covered:.1%}"
+        yield Figure(what, ours, "steps a CPU s", beside)
 
 
-def compare(peer: str, data: Path) -> Iterator[Figure]:
-    finished = drive(peer, data)
-    if finished.returncode:
-        print(f"{peer}: {finished.stderr}", file=sys.stderr)
-        yield Figure(peer, 0, "runs", "it did not install, or failed")
-    for name, method, size, is_live, theirs, covered in map(json.loads, finished.stdout.splitlines()):
-        if not SANE_COVERAGE[0] < covered < SANE_COVERAGE[1]:
-            raise SystemExit(f"{peer}'s {name} covers {covered:.0%}, so its driver is wrong.")
-        for way in (batch, live) if is_live else (batch,):
-            rate, ours = best_of(partial(way, method), *series(SHAPES[size]))
-            what = f"{method}, {way.__name__}, {' x '.join(f'{length:,}' for length in SHAPES[size])} steps"
-            beside = f"{rate / theirs:,.1f} x {peer} ({name}): {theirs:,.0f}"
-            yield Figure(what, rate, "steps a CPU s", f"{beside}; coverage {ours:.1%} and {covered:.1%}")
+def beside_bands(
+    name: str, series: int, seconds: float, methods: list[str], note: str = ""
+) -> Iterator[Figure]:
+    """trueband gives bands for every window of the backtest, and the peer for the last alone."""
+    backtest, history = sales(series)
+    backtest.loc[backtest["ds"] > backtest["cutoff"].max(), "y"] = np.nan
+    for method in methods:
+        past = history if method == "Auto" else None  # Nixtla's rule reads nothing but errors.
+        job = partial(tb.calibrate, backtest, LEVELS, forecasts="forecast", method=method, history=past)
+        job()
+        ours = least_seconds(job)
+        beside = f"{seconds / ours:,.1f} x {name}: {seconds:.3g} s{note}"
+        yield Figure(f"{method}, frame, {series:,} series", ours, "CPU s", beside)
+
+
+def beside_audit(name: str, series: int, seconds: float, library: str, by: str | None) -> Iterator[Figure]:
+    bands = true_bands(series, WINDOWS, HORIZON)
+    ours = least_seconds(partial(tb.audit, bands if library == "pandas" else pl.from_pandas(bands), by))
+    what = f"audit, {library}, {len(bands):,} rows, {'by series' if by else 'overall'}"
+    yield Figure(what, ours, "CPU s", f"{seconds / ours:,.1f} x {name}: {seconds:.3g} s")
+
+
+TASKS = {"steps": beside_steps, "bands": beside_bands, "audit": beside_audit}
+
+
+def drive(peer: str) -> subprocess.CompletedProcess[str]:
+    python = [os.environ.get("TORCH_PYTHON", sys.executable)]
+    if (pins := DRIVERS / "requirements" / f"{peer}.txt").exists():
+        python = ["uv", "run", "--no-project", "--isolated", "--python", PYTHON, "--with-requirements", pins]
+    with TemporaryDirectory() as folder:
+        environment = os.environ | {"PYTHONPATH": str(DRIVERS.parent)}
+        command = [*python, DRIVERS / f"drive_{peer}.py"]
+        return subprocess.run(
+            command, cwd=folder, env=environment, capture_output=True, text=True, check=False
+        )
 
 
 def measure(peers: Iterable[str] = ()) -> Iterator[Figure]:
     if not shutil.which("uv"):
         raise SystemExit("The peers are installed by uv. Put it on the PATH: pipx install uv.")
-    with TemporaryDirectory() as folder:
-        data = Path(folder, "data.npz")
-        np.savez(data, **{size: series(shape) for size, shape in SHAPES.items()})
-        for peer in peers or sorted(path.stem for path in DRIVERS.glob("requirements/*.txt")):
-            yield from compare(peer, data)
+    for peer in peers or sorted(path.stem.removeprefix("drive_") for path in DRIVERS.glob("drive_*.py")):
+        finished = drive(peer)
+        if finished.returncode:
+            print(f"{peer}: {finished.stderr}", file=sys.stderr)
+            yield Figure(peer, 0, "runs", "it did not install, or failed")
+        for found in map(json.loads, finished.stdout.splitlines()):
+            yield from TASKS[found.pop("task")](**found | {"name": f"{peer} ({found['name']})"})
 
 
 if __name__ == "__main__":

@@ -1,15 +1,34 @@
-"""statsforecast's conformal rule, without its model. All steps go in one call, as if they were horizons."""
+"""statsforecast's conformal rule: alone on one series, and as its users call it on a panel."""
+
+from functools import partial
 
 import numpy as np
+import pandas as pd
+from inputs import HORIZON, LEVELS, WINDOWS
 from numpy.lib.stride_tricks import sliding_window_view
-from statsforecast.models import _add_conformal_distribution_intervals
-from trial import ALPHA, WARM_UP, Bounds, Entry, compete
+from statsforecast import StatsForecast
+from statsforecast.models import SeasonalNaive, _add_conformal_distribution_intervals
+from statsforecast.utils import ConformalIntervals
+from trial import ALPHA, WARM_UP, Bounds, Entry, compete, compete_on_sales
 
 
 def distribution(y: np.ndarray, forecast: np.ndarray) -> Bounds:
+    """All steps go in one call, as if they were horizons."""
     windows, level = sliding_window_view(abs(y - forecast)[:-1], WARM_UP).T, round(100 * (1 - ALPHA))
     bands = _add_conformal_distribution_intervals({"mean": forecast[WARM_UP:]}, windows, [level])
     return bands[f"lo-{level}"], bands[f"hi-{level}"]
 
 
+def last_week() -> StatsForecast:
+    """A new one for each call, since its models keep the intervals that they were once asked for."""
+    return StatsForecast([SeasonalNaive(7)], "D")
+
+
+def forecast(past: pd.DataFrame, with_bands: bool) -> pd.DataFrame:
+    bands = {"level": LEVELS, "prediction_intervals": ConformalIntervals(WINDOWS - 1, HORIZON)}
+    return last_week().forecast(HORIZON, past, **(bands if with_bands else {}))
+
+
 compete(Entry("conformal_distribution", distribution, "Nixtla", ("short", "long")))
+backtest = partial(last_week().cross_validation, HORIZON, n_windows=WINDOWS - 1, step_size=HORIZON)
+compete_on_sales("ConformalIntervals", forecast, backtest)

@@ -1,17 +1,20 @@
-"""What a driver does in its peer's environment: time each entry on the given data, and print it as JSON."""
+"""What a driver does in its peer's environment: time its jobs, and print each result as a line of JSON."""
 
 import json
 import sys
-import time
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+from inputs import HORIZON, LEVELS, sales, walks
+from timing import least_seconds
 
 ALPHA = 0.1
 WARM_UP = 100  # Steps that a peer may take as its calibration set. They count as work that it did.
-ENOUGH_SECONDS = 1.0
+SHAPES = {"short": (2000,), "long": (100_000,), "panel": (1000, 500)}
+SERIES = (100, 3000)  # In a small panel, and in a large one.
 
 Bounds = tuple[np.ndarray, np.ndarray]
 
@@ -36,20 +39,42 @@ def around(forecast: np.ndarray, radii: list[float] | np.ndarray) -> Bounds:
     return centres - radii, centres + radii
 
 
-def best_of(run: Callable[..., Bounds], y: np.ndarray, forecast: np.ndarray) -> tuple[float, float]:
-    """Steps a CPU second in the fastest of two or more runs, and the coverage."""
-    seconds: list[float] = []
-    while len(seconds) < 2 or sum(seconds) < ENOUGH_SECONDS:
-        start = time.process_time()
-        bounds = run(y, forecast)
-        seconds.append(time.process_time() - start)
-    return y.size / min(seconds), coverage(y, bounds)
+def best_of(run: Callable[..., Bounds], size: str) -> tuple[float, float]:
+    """Steps a CPU second, and the coverage of a first run, which also warms the caches."""
+    y, forecast = walks(*SHAPES[size])
+    covered = coverage(y, run(y, forecast))
+    return y.size / least_seconds(partial(run, y, forecast)), covered
+
+
+def report(task: str, **found: Any) -> None:
+    print(json.dumps({"task": task} | found))
 
 
 def compete(*entries: Entry) -> None:
-    data = np.load(sys.argv[1])
-    for entry in entries:
-        for size in entry.sizes:
+    for name, run, method, sizes, live in entries:
+        for size in sizes:
             with redirect_stdout(sys.stderr):
-                rate, covered = best_of(entry.run, *data[size])
-            print(json.dumps([entry.name, entry.method, size, entry.live, rate, covered]))
+                rate, covered = best_of(run, size)
+            report("steps", name=name, method=method, size=size, live=live, rate=rate, covered=covered)
+
+
+def past_sales(series: int) -> Any:
+    """The outcomes of `inputs.sales` that were known at its last cutoff."""
+    import pandas as pd
+
+    backtest, history = sales(series)
+    known = backtest.loc[backtest["ds"] <= backtest["cutoff"].max(), history.columns]
+    return pd.concat([history, known]).sort_values(["unique_id", "ds"], ignore_index=True)
+
+
+def compete_on_sales(name: str, forecast: Callable[[Any, bool], Any], backtest: Callable[[Any], Any]) -> None:
+    """The peer's time is what asking for bands adds to its forecast of the last window."""
+    for series in SERIES:
+        past = past_sales(series)
+        assert forecast(past, True).filter(like="-lo-").dropna().shape == (series * HORIZON, len(LEVELS))
+        jobs = partial(forecast, past, True), partial(forecast, past, False), partial(backtest, past)
+        banded, plain, backtested = map(least_seconds, jobs)
+        note = f"; its backtest alone, which trueband needs, takes {backtested:.3g} s"
+        report(
+            "bands", name=name, series=series, seconds=banded - plain, methods=["Nixtla", "Auto"], note=note
+        )

@@ -11,13 +11,20 @@ validation:
 
 nav:
   - Start here: index.md
+  - Six jobs:
+      - Bands for a statsforecast backtest: jobs/backtest.md
+      - Safety stock: jobs/stock.md
+      - Day-ahead load: jobs/load.md
+      - Audit my bands: jobs/audit.md
+      - Rank my method: jobs/rank.md
+      - A PM2.5 map: jobs/map.md
   - Methods:
       - Which method when: methods.md
       - Auto: auto.md
       - The panel scorecaster: scorecaster.md
       - Adding a method: extending.md
   - Bands for your forecasts:
-      - Audit my bands: audit.md
+      - Audits: audit.md
       - Frames: frames.md
       - From other libraries: ecosystems.md
       - Live intervals: live.md

@@ -1,38 +1,40 @@
-"""Every Python example in the docs runs, and so does every shell block that starts with `# example`."""
+"""Every example in the docs runs, and prints what its page shows. scripts/examples.py says what counts."""
 
 import os
 import re
+import runpy
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
-EXAMPLE = re.compile(r"^```(python\n|bash\n# example\n)(.*?)^```", re.MULTILINE | re.DOTALL)
-# These libraries hold pandas back, so the examples that use them run only where they have been installed.
-OUTSIDE = re.compile(r"^from (statsforecast)\b", re.MULTILINE)
+EXAMPLES = runpy.run_path(str(ROOT / "scripts" / "examples.py"))
 PAGES = [
     page
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if EXAMPLE.search(page.read_text()) and page.name != "ecosystems.md"  # That has a test for each library.
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+    if re.search(r"^(```python|# example)$", page.read_text(encoding="utf-8"), re.MULTILINE)
+    and page.name != "ecosystems.md"  # That has a test for each library.
 ]
+NUMBER = re.compile(r"\d+(?:\.\d+)?")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def words_and_numbers(line):
+    return NUMBER.sub("0", line).split(), [float(number) for number in NUMBER.findall(line)]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_examples_run_in_order_in_an_empty_folder(page, tmp_path, monkeypatch):
+    if missing := EXAMPLES["missing_libraries"](page):
+        pytest.skip(f"needs {missing[0]}")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    names = {"__name__": "example"}
-    for language, code in EXAMPLE.findall(page.read_text()):
-        if language.startswith("python"):
-            if any(find_spec(name) is None for name in OUTSIDE.findall(code)):
-                continue
-            exec(compile(code, page.name, "exec"), names)
-        else:
-            done = subprocess.run(["bash", "-euc", code], capture_output=True, text=True)
-            assert done.returncode == 0, done.stdout + done.stderr
+    for shown, printed in EXAMPLES["run_examples"](page):
+        lines = [words_and_numbers(line) for line in printed.splitlines()]
+        for words, numbers in map(words_and_numbers, shown.splitlines()):
+            # Fitted models differ a little between platforms and between versions of their libraries.
+            assert (words, pytest.approx(numbers, rel=0.03)) in lines, printed
 
 
 def test_the_reference_pages_are_current():

@@ -24,7 +24,6 @@ FAULTS = {
     "uneven hosts": (frame_of(UNEVEN, "s", ["a", "b"]), 2),
     "a long gap": (frame_of([1] * 20 + [100] + [1] * 20, "D", ["a"]), 1),
     "one stray": (frame_of([60] * 20 + [61, 59] + [60] * 20, "min", ["a"]), 1),
-    "4-4-5": (frame_of([28, 28, 35] * 12, "D", ["a"]), 1),
 }
 
 

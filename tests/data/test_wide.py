@@ -227,11 +227,3 @@ def test_a_trading_day_is_the_season_and_a_holiday_is_missing(read, step, season
     assert len(frame) == 10 * season and seasonal_period(frame.index) == season
     assert list(frame.dropna().index.tz_localize(None)) == times
     assert pickle.loads(pickle.dumps(frame)).index.freq == frame.index.freq
-
-
-def test_a_4_4_5_year_is_named_with_options_that_read_it(values):
-    ends = pd.Timestamp("2022-01-01") + pd.to_timedelta(np.cumsum([28, 28, 35] * 8), "D")
-    content = "date,y\n" + "".join(f"{end:%F},{at}\n" for at, end in enumerate(ends))
-    with pytest.raises(InputError, match=r"--freq rows.*--seasonal-period 12"):
-        values(content)
-    assert values(content, freq="rows")["table"][1] == list(range(24))

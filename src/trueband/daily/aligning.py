@@ -1,11 +1,15 @@
 """Laying out a run's rows on the grid of the earlier runs."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from trueband.daily.joining import Joined
 from trueband.daily.reading import grid_times
 from trueband.daily.state import State
+from trueband.data.time.clocks import FiscalPeriods, fiscal_calendar
+from trueband.data.time.grid import Grid, to_moments
 from trueband.data.time.placement import label
 from trueband.support.messages import option
 from trueband.table.layout import Layout, lay_out
@@ -19,7 +23,8 @@ def lay_out_joined(joined: Joined, panel: Panel, state: State) -> list[Layout]:
             f"cutoffs, sums and a history need a time step, not {option('freq', 'rows')}."
         )
     times = grid_times(rows, stated)
-    freq = 1 if joined.ranked else stated or (freq_of(state.grid, times[0]) if state.grid else None)
+    grid = state.grid and _with_any_53rd_week(state.grid, times)
+    freq = 1 if joined.ranked else stated or (freq_of(grid, times[0]) if grid else None)
     cutoffs = pd.Index(rows["cutoff"], copy=False) if "cutoff" in rows else None
     points = Points(
         rows["series"].to_numpy(), times, cutoffs, rows["fold"].to_numpy() if "fold" in rows else None
@@ -28,14 +33,26 @@ def lay_out_joined(joined: Joined, panel: Panel, state: State) -> list[Layout]:
         None if history is None else Points(history["series"].to_numpy(), pd.Index(history["ds"], copy=False))
     )
     layouts = lay_out(points, past, panel._replace(freq=freq), joined.origin)
-    if state.grid is None:
+    if grid is None:
         return layouts
     [layout] = layouts
-    if (layout.grid.clock, layout.grid.step) != (state.grid.clock, state.grid.step):
+    if (layout.grid.clock, layout.grid.step) != (grid.clock, grid.step):
         raise joined.origin.error("its time step is not that of the earlier runs. Start another state file.")
     if not stated:
         _refuse_strays(layout, joined, times, closed_outcomes=state.closed_counts[:, :1].sum())
     return [_at_held_steps(layout, joined)]
+
+
+def _with_any_53rd_week(grid: Grid, times: pd.Index) -> Grid:
+    """The earlier runs may not have shown when a fiscal calendar's long year comes. These times may."""
+    if not isinstance(clock := grid.clock, FiscalPeriods):
+        return grid
+    moments = to_moments(times, local=True)
+    if (moments - clock.moment(clock.tick(moments)) < clock.slack).all():
+        return grid
+    lengths = clock.weeks.split("-")
+    turned = ["-".join(lengths[at:] + lengths[:at]) for at in range(len(lengths))]
+    return replace(grid, clock=fiscal_calendar(moments, turned) or clock)
 
 
 def _refuse_strays(layout: Layout, joined: Joined, times: pd.Index, closed_outcomes: int) -> None:

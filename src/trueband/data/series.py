@@ -1,7 +1,10 @@
 """Reading a table file as series on their even grids."""
 
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -11,10 +14,11 @@ from trueband.data.files.columns import listed, read_names
 from trueband.data.files.options import ReadOptions as ReadOptions
 from trueband.data.files.table import Table
 from trueband.data.files.times import read_times
-from trueband.data.files.wide import read_long_table
+from trueband.data.files.wide import Wide, as_long, read_long_or_wide
 from trueband.data.roles import Stated, find_roles
 from trueband.data.time.placement import place, place_panel, ranks
 from trueband.data.time.resampling import spread
+from trueband.support.errors import InputError
 from trueband.support.messages import option, quoted
 
 
@@ -24,11 +28,44 @@ def read_series(path: str | Path, options: ReadOptions | None = None) -> dict[st
     Each has a row for every step of its grid, a numeric `y`, and the file's other columns. Its index holds
     datetimes and has `freq` set, or is a RangeIndex if the file numbers its steps or has no times.
     """
-    return series_in(read_long_table(path, options), Path(path))
+    return series_in(read_long_or_wide(path, options), Path(path))
 
 
-def series_in(table: Table, path: Path) -> dict[str, pd.DataFrame]:
+def series_in(table: Table | Wide, path: Path) -> dict[str, pd.DataFrame]:
     """`read_series` for the table that was read from `path`."""
+    frames = _whole_rows(table) if isinstance(table, Wide) else None
+    frames = frames or _grouped_rows(as_long(table))
+    return {" / ".join(name) or _stem(path): frame for name, frame in frames.items()}
+
+
+def _whole_rows(wide: Wide) -> dict[tuple[str, ...], pd.DataFrame] | None:
+    """Where each row is a series and the columns are evenly spaced, no long table is needed.
+
+    Otherwise this gives None, and the long table settles the doubt or names the line at fault.
+    """
+    if not wide.has_series_in_rows or wide.table.options.freq:
+        return None
+    beside, times, index = wide.beside(), None, pd.Index([])
+    with suppress(InputError):
+        _, names = read_names(beside, wide.ids)
+        times = read_times(
+            replace(beside, cells=pa.table({wide.header.name: wide.labels()})), wide.header.time
+        )
+        index = place(times).grid.index(times[0], len(times))
+    if not index.equals(times) or len(names) != len(wide.table.cells):
+        return None
+    y = wide.values().numbers("y").reshape(len(index), len(names), 1)
+    given, columns, frames = ~np.isnan(y[..., 0]), pd.Index(["y"]), {}
+    for row in np.flatnonzero(given.any(0)).tolist():
+        values, times = y[:, row], index
+        if not (given[0, row] and given[-1, row]):  # A series runs from its first value to its last.
+            own = slice(given[:, row].argmax(), len(index) - given[::-1, row].argmax())
+            values, times = values[own], times[own]
+        frames[names[row]] = pd.DataFrame(values, times, columns, copy=False)
+    return frames
+
+
+def _grouped_rows(table: Table) -> dict[tuple[str, ...], pd.DataFrame]:
     options = table.options
     forecasts = listed(table, options.forecast)
     roles = find_roles(table, Stated(listed(table, options.id), forecasts))
@@ -51,7 +88,7 @@ def series_in(table: Table, path: Path) -> dict[str, pd.DataFrame]:
     ):
         even = spread(frame, placed, table.options.repeats, table.origin)
         frames.update(zip(codes[placed.order[placed.starts]].tolist(), even, strict=True))
-    return {" / ".join(name) or _stem(path): frames[code] for code, name in enumerate(names)}
+    return {name: frames[code] for code, name in enumerate(names)}
 
 
 def _stem(path: Path) -> str:

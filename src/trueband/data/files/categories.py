@@ -70,6 +70,8 @@ def combined(
     columns: Sequence[tuple[np.ndarray, Sequence[str]]], size: int
 ) -> tuple[np.ndarray, list[tuple[str, ...]]]:
     """From each column's codes and the texts that they stand for, the same for the columns together."""
+    if not columns:
+        return np.zeros(size, np.int64), [()] * bool(size)
     if len(columns) == 1:
         return columns[0][0], [(text,) for text in columns[0][1]]
     joined = groups(size, [codes for codes, _ in columns if size])

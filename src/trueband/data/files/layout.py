@@ -14,6 +14,7 @@ from trueband.data.files.sheets import Sheet
 from trueband.support.messages import Origin, names, option, quoted
 
 MAX_MARGIN = 400  # Rows above the header, or below the data.
+_JUDGED_COLUMNS = 200  # So many are enough to tell data from titles and footers.
 
 _TOTAL = r"(sub|zwischen)?(totals?|totale|totaal|summe|gesamt(summe|ergebnis)?)\b"
 _SUMMARY = re.compile(rf"(?i)\W*(grand )?({_TOTAL}|(sum|mean|average|count)\b)")
@@ -92,15 +93,16 @@ def find_table(sheet: Sheet) -> tuple[pa.Table, Origin]:
     cells, origin = sheet.cells, sheet.origin
     if sheet.named:
         return cells.rename_columns(_clean_names(cells.column_names)), origin
-    top = _rows(cells[: 3 * MAX_MARGIN // 2 + 30])
+    judged = cells.select(range(min(cells.num_columns, _JUDGED_COLUMNS)))
+    top = _rows(judged[: 3 * MAX_MARGIN // 2 + 30])
     shape = _Shape(top)
     _refuse_second_table(cells, shape, origin)
     place, start = _header(top, shape)
-    stop = _end(cells, start, shape)
+    stop = _end(judged, start, shape)
     if stop <= start or not shape.used:
         hint = f" If its columns are split wrongly, set {option('separator')}." if len(top) > 2 else ""
         raise origin.error(f"there are no rows of data with a date or a number.{hint}")
-    header = [""] * cells.num_columns if place is None else top[place]
+    header = [""] * cells.num_columns if place is None else _rows(cells[place : place + 1])[0]
     if header[0] and any(kind_of(name) in (Kind.NUMBER, Kind.DATE) for name in header):
         _refuse_second_wide_table(cells, start, header, origin)
     body, kept = _without_padding(cells[start:stop], header, shape)
@@ -121,9 +123,12 @@ def _refuse_second_table(cells: pa.Table, shape: _Shape, origin: Origin) -> None
     """A header between records starts another table, unless it just repeats the first."""
     if cells.num_columns < 2:
         return
-    worded = (pc.greater(cells[at], "A").fill_null(at > 1) for at in {0, 1, *shape.numbers[:1]})
+    # Each column is searched only among the rows that the ones before it have left.
+    places = np.flatnonzero(pc.greater(cells[0], "A").fill_null(False))
+    for at in {1, *shape.numbers[:1]} if len(places) else ():
+        places = places[pc.greater(cells[at].take(places), "A").fill_null(at > 1).to_numpy()]
     headers: list[Row] = []
-    for at in np.flatnonzero(reduce(pc.and_, worded).to_numpy())[:50].tolist():
+    for at in places[:50].tolist():
         header, *below = _rows(cells[at : at + 3])
         if {*map(kind_of, filter(None, header))} != {Kind.TEXT}:
             continue

@@ -17,6 +17,7 @@ Settle = Callable[[pa.ChunkedArray], str]
 
 _OTHER = {".": ",", ",": "."}
 _SAMPLE = 200
+_CAST_AT_ONCE = 1 << 16  # Each piece reuses the memory of the one before.
 # A currency code before a number, or a unit after it. A word such as "mn" or "k" scales it, and is neither.
 _WITH_UNIT = re.compile(r"([A-Z]{3}\s?)-?\d.*|.*\d(\s?°[CF]?|\s(?!(?i:k|m|mn|mio|b|bn)\b)[^\W\d]\D{0,7})")
 _REWRITES = [
@@ -91,8 +92,10 @@ def parse_numbers(
     """
     with suppress(pa.ArrowInvalid, InputError):
         text[:_SAMPLE].cast(pa.float64())  # A cast that fails is slow on a long column.
-        parts = text.cast(pa.float64()).chunks  # Joined here, since Arrow's own join could not be written to.
-        numbers = np.concatenate([np.empty(0), *(part.to_numpy(zero_copy_only=False) for part in parts)])
+        numbers = np.empty(len(text))
+        for at in range(0, len(text), _CAST_AT_ONCE):
+            parts = text[at : at + _CAST_AT_ONCE].cast(pa.float64()).chunks
+            np.concatenate([part.to_numpy(False) for part in parts], out=numbers[at : at + _CAST_AT_ONCE])
         if (decimal or shown_mark(text)) == "." or _points_are_decimal(text, decimal, settle):
             infinite = np.flatnonzero(np.isinf(numbers))
             if not (len(infinite) and missing):  # Else a code, such as 1e999, may account for them.

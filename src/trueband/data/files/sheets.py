@@ -67,6 +67,8 @@ def open_sheet(path: Path, options: ReadOptions) -> Sheet:
 
 def _utf8(raw: bytes, options: ReadOptions, origin: Origin) -> tuple[bytes, str]:
     """The text as UTF-8, and the encoding that it had."""
+    if raw.isascii() and b"\0" not in raw[:100] and not options.encoding:
+        return raw, "ascii"  # There is nothing to decode, and doing so would take a fifth of the time.
     encodings = [options.encoding] if options.encoding else _ENCODINGS
     # A table does not read like prose, so how the text looks gets no say: the first encoding that fits wins.
     text = from_bytes(raw, steps=1, chunk_size=1, threshold=np.inf, cp_isolation=encodings).best()
@@ -97,7 +99,9 @@ def _delimited(raw: bytes, options: ReadOptions, origin: Origin) -> Sheet:
     columns = [str(number) for number in range(width)]
     cells = pyarrow.csv.read_csv(
         pa.BufferReader(raw),
-        pyarrow.csv.ReadOptions(column_names=columns, use_threads=False, block_size=1 << 20),
+        pyarrow.csv.ReadOptions(
+            column_names=columns, use_threads=False, block_size=max(width << 12, 1 << 20)
+        ),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
             newlines_in_values=b'"' in raw,

@@ -43,8 +43,78 @@ class Header(NamedTuple):
     time: list[str]  # The long table's columns of times.
 
 
+class Wide(NamedTuple):
+    """A table with several columns of values."""
+
+    table: Table
+    header: Header
+    ids: list[str]  # The long table's columns that tell series apart.
+
+    @property
+    def has_series_in_rows(self) -> bool:
+        return self.header.time == [self.header.name]
+
+    def beside(self) -> Table:
+        """The other columns of times and text. A number beside a whole row is no forecast, so it goes."""
+        table, time, cells = self.table, self.header.time, {}
+        for column in (name for name in table.columns if name not in self.header.labels):
+            if column in time:
+                cells[column] = table.cells[column]
+            elif column in self.ids or table.kinds[column] is Kind.TEXT:
+                text = table.text(column).combine_chunks()
+                if column in self.ids and len(self.ids) > 1:
+                    text = pc.replace_substring_regex(text, "^$", "-")
+                cells[column] = text.dictionary_encode()  # A name is held once, not for each value.
+        options = replace(
+            table.options, y="y", time=",".join(time) or "none", id=",".join(self.ids) or "none"
+        )
+        return replace(table, cells=pa.table(cells), options=options)
+
+    def labels(self) -> pa.Array:
+        """The long table's cell for each column of values."""
+        written = pa.array(self.header.labels.values())
+        return written.cast(pa.int64()) if self.header.name == "step" else written
+
+    def values(self) -> Table:
+        """The columns of values, one under the other, as the column `y`."""
+        table, size = self.table, len(self.table.cells)
+        columns = (table.cells[column].cast(pa.string()) for column in self.header.labels)
+        y = pa.chunked_array([chunk for column in columns for chunk in column.chunks])
+        if any(
+            "\\time" in column.casefold() for column in table.columns
+        ):  # Eurostat puts flags after values.
+            y = pc.replace_substring_regex(y, r" [a-z]+\s*$", "")
+        origin = replace(table.origin, number=lambda at: table.origin.number(at % size))
+        return replace(table, cells=pa.table({"y": y}), origin=origin)
+
+    def melted(self) -> Table:
+        """The long table, with a row for each value."""
+        y, size = self.values().cells["y"].cast(pa.large_string()).combine_chunks(), len(self.table.cells)
+        kept = _is_given(y).reshape(-1, size)
+        if self.has_series_in_rows:  # Each runs from its first value to its last.
+            kept = np.maximum.accumulate(kept) & np.maximum.accumulate(kept[::-1])[::-1]
+        elif self.header.name in self.ids:
+            kept[:] = kept.any(1, keepdims=True)
+        if not kept.any():
+            raise self.table.origin.error("there are no rows of data.")
+        grids = np.indices(kept.shape, np.int32, sparse=True)
+        places, rows = (np.broadcast_to(each, kept.shape).T[kept.T] for each in grids)
+        beside = self.beside()
+        cells = {column: beside.cells[column].take(rows) for column in beside.columns}
+        cells |= {self.header.name: self.labels().take(places), "y": y.take(places * size + rows)}
+        return replace(beside, cells=pa.table(cells), origin=beside.origin.among(rows))
+
+
 def read_long_table(path: str | Path, options: ReadOptions | None = None) -> Table:
     """A table file, reshaped if its columns are times or if `y` names several."""
+    return as_long(read_long_or_wide(path, options))
+
+
+def as_long(table: Table | Wide) -> Table:
+    return table.melted() if isinstance(table, Wide) else table
+
+
+def read_long_or_wide(path: str | Path, options: ReadOptions | None = None) -> Table | Wide:
     table = _in_named_zone(read_table(path, options))
     y = table.options.y or "y"
     if table.find(y):
@@ -57,10 +127,11 @@ def read_long_table(path: str | Path, options: ReadOptions | None = None) -> Tab
         return table
     if len(table.cells) > 2 and re.fullmatch("(?i)(grand )?totals?", str(table.cells[0][-1]).strip()):
         table = replace(table, cells=table.cells[:-1])
-    others = [column for column in table.columns if column not in (*header.labels, *header.time)]
+    others = [column for column in table.columns if column not in header.labels and column not in header.time]
     ids = listed(table, table.options.id)
-    ids = _naming_rows(table, others, header) if ids is None else list(map(table.column, ids))
-    return _melted(table, header, ids)
+    return Wide(
+        table, header, _naming_rows(table, others, header) if ids is None else [*map(table.column, ids)]
+    )
 
 
 def _in_named_zone(table: Table) -> Table:
@@ -77,11 +148,12 @@ def _in_named_zone(table: Table) -> Table:
     return replace(subset(table, np.flatnonzero(exists)), options=replace(table.options, timezone=name))
 
 
-def _is_given(text: pa.ChunkedArray) -> np.ndarray:
-    return ~pc.is_in(pc.ascii_lower(text), pa.array(sorted(BLANKS))).to_numpy()
+def _is_given(cells: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    words = pc.ascii_lower(pc.utf8_trim_whitespace(cells))
+    return ~pc.is_in(words, pa.array([None, *BLANKS], cells.type)).to_numpy(zero_copy_only=False)
 
 
-def _series_in_columns(table: Table, y: str) -> Table:
+def _series_in_columns(table: Table, y: str) -> Wide:
     stated = [table.column(name) for name in listed(table, y) or () if key(y) != "all"]
     ids = list(map(table.column, listed(table, table.options.id) or filter(None, [id_column(table)])))
     time = time_columns(table, [*ids, *stated])
@@ -89,7 +161,7 @@ def _series_in_columns(table: Table, y: str) -> Table:
     if not values:
         raise table.origin.error("no column holds the numbers to predict.")
     name = "column" if "series" in table.columns else "series"
-    return _melted(table, Header(name, {column: column for column in values}, time), [*ids, name])
+    return Wide(table, Header(name, {column: column for column in values}, time), [*ids, name])
 
 
 def _header(table: Table) -> Header | None:
@@ -180,33 +252,3 @@ def _naming_rows(table: Table, others: list[str], header: Header) -> list[str]:
     for name in candidates:
         found += [name] if count([*found, name]) > count(found) else []
     return found
-
-
-def _melted(table: Table, header: Header, ids: list[str]) -> Table:
-    """Of the other columns only text is kept, since a number beside a whole row is no forecast."""
-    y = pa.chunked_array([table.text(column).combine_chunks() for column in header.labels])
-    if any("\\time" in column.casefold() for column in table.columns):  # Eurostat puts flags after values.
-        y = pc.replace_substring_regex(y, " [a-z]+$", "")
-    kept = _is_given(y).reshape(len(header.labels), -1)
-    if header.time == [header.name]:  # A row is a series, from its first value to its last.
-        kept = np.maximum.accumulate(kept) & np.maximum.accumulate(kept[::-1])[::-1]
-    elif header.name in ids:
-        kept[:] = kept.any(1, keepdims=True)
-    if not kept.any():
-        raise table.origin.error("there are no rows of data.")
-    grids = np.indices(kept.shape, np.int32, sparse=True)
-    places, rows = (np.broadcast_to(each, kept.shape).T[kept.T] for each in grids)
-
-    cells = {}
-    for column in (name for name in table.columns if name not in header.labels):
-        if column in header.time:
-            cells[column] = table.cells[column].take(rows)
-        elif column in ids or table.kinds[column] is Kind.TEXT:
-            text = table.text(column).combine_chunks()
-            text = pc.replace_substring_regex(text, "^$", "-") if column in ids and len(ids) > 1 else text
-            cells[column] = text.dictionary_encode().take(rows)  # A name is held once, not for each value.
-    written = pa.array(header.labels.values())
-    cells[header.name] = (written.cast(pa.int64()) if header.name == "step" else written).take(places)
-    cells["y"] = y.take(places * len(table.cells) + rows)
-    options = replace(table.options, y="y", time=",".join(header.time) or "none", id=",".join(ids) or "none")
-    return replace(table, cells=pa.table(cells), origin=table.origin.among(rows), options=options)

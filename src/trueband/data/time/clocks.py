@@ -1,9 +1,12 @@
-"""Ways of counting time: by a fixed length, by weekdays, by months.
+"""Ways of counting time: by a fixed length, by weekdays, by working hours, by months, by fiscal periods.
 
 A moment is an int64: microseconds since 1970, or a plain step number. A clock numbers moments in ticks.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 from typing import Protocol
 
 import numpy as np
@@ -93,29 +96,80 @@ class WorkingHours:
 
     def offset(self, step: int, first: pd.Timestamp) -> pd.DateOffset:
         if self.length != HOUR:
-            return WorkingPeriod(step, False, self)
+            return ClockOffset(step, False, self)
         start, end = pd.to_datetime([self.opens, self.opens + self.periods * HOUR], unit="us").time
         if self.mask == Weekdays().mask:
             return pd.offsets.BusinessHour(step, start=start, end=end)
         return pd.offsets.CustomBusinessHour(step, weekmask=self.mask, start=start, end=end)
 
 
-class WorkingPeriod(pd.offsets.BaseOffset):
-    """As pandas' BusinessHour, for the steps that it lacks, such as five minutes of a trading day."""
+@dataclass(frozen=True)
+class FiscalPeriods:
+    """The periods of a year of 52 or 53 weeks, as retailers count them.
+
+    The year turns on the last `weekday` that is at most `days_late` after the end of its `month`. With 0 and
+    3 days, these are the two rules of pandas' FY5253. A day more dates each period by its start, not its end.
+    """
+
+    weeks: str  # The lengths of the periods in turn, such as "4-4-5". A 53rd week goes to the year's last.
+    weekday: int
+    month: int
+    days_late: int
+    slack = DAY
+
+    @cached_property
+    def _days(self) -> Integers:
+        """A row for each year from 1900 to 2199, with the date of each of its periods."""
+        latest = (np.arange(-70, 230) * 12 + self.month).view("M8[M]").astype("M8[D]") + self.days_late - 1
+        turns = np.busday_offset(latest, 0, roll="backward", weekmask=np.arange(7) == self.weekday)
+        passed = np.cumsum([0, *map(int, self.weeks.split("-") * 13)])
+        return turns.view(np.int64)[:, None] + 7 * passed[passed < 52]
+
+    @property
+    def periods(self) -> int:
+        return self._days.shape[1]
+
+    def tick(self, moments: Integers) -> Integers:
+        return np.searchsorted(self._days.ravel(), moments // DAY, "right") - 1
+
+    def moment(self, ticks: Integers) -> Integers:
+        return self._days.take(ticks, mode="clip") * DAY
+
+    def offset(self, step: int, first: pd.Timestamp) -> pd.DateOffset:
+        return ClockOffset(step, False, self)
+
+
+def fiscal_calendar(moments: Integers, weeks: Sequence[str]) -> FiscalPeriods | None:
+    """The likeliest calendar, with one of these patterns of `weeks`, on which each day dates a period.
+
+    Until the days show a 53rd week, several fit. They differ only in when the next such week comes.
+    """
+    days = pd.unique(moments // DAY) * DAY
+    weekday, *others = np.unique((days // DAY - _A_MONDAY.astype(np.int64)) % 7).tolist()
+    for days_late, month, pattern in product(() if others else (3, 4, 0, 1, 2, 5, 6), range(1, 13), weeks):
+        clock = FiscalPeriods(pattern, weekday, month, days_late)
+        if (clock.moment(clock.tick(days)) == days).all():
+            return clock
+    return None
+
+
+class ClockOffset(pd.offsets.BaseOffset):
+    """The pandas frequency of a clock that pandas lacks, such as five minutes of a trading day."""
 
     _attributes = ("n", "normalize", "clock")
 
-    def __init__(self, n: int, normalize: bool, clock: WorkingHours) -> None:
+    def __init__(self, n: int, normalize: bool, clock: Clock) -> None:
         super().__init__(n, normalize)
         object.__setattr__(self, "clock", clock)
 
-    def __reduce__(self) -> tuple[type, tuple[int, bool, WorkingHours]]:
+    def __reduce__(self) -> tuple[type, tuple[int, bool, Clock]]:
         return type(self), (self.n, self.normalize, self.clock)
 
     def _add_datetime(self, time: pd.Timestamp) -> pd.Timestamp:
         wall = np.array([time.tz_localize(None).to_datetime64()], "M8[us]").view(np.int64)
-        later = self.clock.moment(self.clock.tick(wall) + self.n).view("M8[us]")
-        return pd.Timestamp(later[0]).tz_localize(time.tz)
+        ticks = self.clock.tick(wall)
+        later = wall + self.clock.moment(ticks + self.n) - self.clock.moment(ticks)
+        return pd.Timestamp(later.view("M8[us]")[0]).tz_localize(time.tz)
 
     _apply = _add_datetime  # Its name in earlier versions of pandas.
 

@@ -10,11 +10,12 @@ from trueband.data.time.clocks import (
     HOUR,
     MINUTE,
     Clock,
+    ClockOffset,
+    FiscalPeriods,
     Fixed,
     Months,
     Weekdays,
     WorkingHours,
-    WorkingPeriod,
 )
 from trueband.support.errors import InputError
 from trueband.support.messages import option, quoted
@@ -65,7 +66,7 @@ def clock_of(offset: pd.DateOffset) -> tuple[Clock, int] | None:
         hours, rest = divmod((closes - opens) % DAY, HOUR)
         is_one_shift = len(offset.start) == 1 and hours and not rest and opens + (hours - 1) * HOUR < DAY
         return (WorkingHours(mask, opens, hours), offset.n) if is_one_shift else None
-    if isinstance(offset, WorkingPeriod):
+    if isinstance(offset, ClockOffset):
         return offset.clock, offset.n
     if isinstance(offset, pd.offsets.Week):
         return Fixed(), offset.n * 7 * DAY
@@ -99,7 +100,7 @@ def seasonal_period(index: pd.Index) -> int | None:
     clock, step = counted
     if isinstance(clock, Months):
         cycles = [12]
-    elif isinstance(clock, WorkingHours):
+    elif isinstance(clock, WorkingHours | FiscalPeriods):
         cycles = [clock.periods]
     elif isinstance(clock, Weekdays):
         cycles = [clock.mask.count("1")]

@@ -18,13 +18,18 @@ from trueband.data.time.clocks import (
     MINUTE,
     MONTHS,
     Clock,
+    FiscalPeriods,
     Fixed,
     Integers,
     Months,
     Weekdays,
     WorkingHours,
+    fiscal_calendar,
 )
 from trueband.data.time.frequency import seasonal_period as seasonal_period
+
+# The patterns of fiscal periods that are worth trying, by the commonest gap between the times.
+_FISCAL_WEEKS = dict.fromkeys([28 * DAY, 35 * DAY], ("4-4-5", "4-5-4", "5-4-4", "4")) | {91 * DAY: ("13",)}
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,8 @@ class Grid:
     @classmethod
     def from_description(cls, saved: dict[str, Any]) -> Self:
         """From the grid's fields, and the name of its kind of clock under `counts`."""
-        clock = {kind.__name__: kind for kind in (Fixed, Months, Weekdays, WorkingHours)}[saved["counts"]]
+        kinds = (Fixed, Months, Weekdays, WorkingHours, FiscalPeriods)
+        clock = {kind.__name__: kind for kind in kinds}[saved["counts"]]
         return cls(clock(**saved["clock"]), saved["step"], saved["local"])
 
     def positions(self, times: pd.Index) -> Integers:
@@ -195,6 +201,8 @@ def _candidate_fits(times: pd.Index, starts: Integers) -> Iterator[Fit]:
         yield from (Fit(times, starts, months) for months in MONTHS)
     if step % DAY == 0:
         yield fixed
+    if step in _FISCAL_WEEKS and (fiscal := _fiscal_periods(times, starts, fixed)):
+        yield fiscal
     if times.tz is not None:
         yield Fit(times, starts, Fixed(), local=False)
     if step % DAY:
@@ -218,6 +226,14 @@ def _working_hours(times: pd.DatetimeIndex, starts: Integers, length: int) -> Fi
     fit = Fit(times, starts, clock, 1)
     is_plain = periods * length < DAY and opens % MINUTE == length % MINUTE == 0
     return fit if is_plain and fit.filled >= 3 * periods and fit.fullness >= 0.8 and fit.holds else None
+
+
+def _fiscal_periods(times: pd.DatetimeIndex, starts: Integers, fixed: Fit) -> Fit | None:
+    """Periods of whole weeks that are not all equally long, as in a 4-4-5 year."""
+    if fixed.holds or not (clock := fiscal_calendar(fixed.moments, _FISCAL_WEEKS[fixed.grid.step])):
+        return None
+    fit = Fit(times, starts, clock, 1)
+    return fit if fit.holds and fit.fullness >= 0.5 else None
 
 
 def _set_weekdays(times: pd.DatetimeIndex, starts: Integers) -> Fit | None:

@@ -228,12 +228,6 @@ def _strays_error(fit: Fit, times: pd.Index, order: Integers, origin: Origin) ->
             f"{origin.span(order[strays].tolist())}. Correct it, or set {option('freq', step)} to move "
             f"it onto that step and {option('repeats')} to combine its rows."
         )
-    if {28 * DAY, 35 * DAY} <= set(np.unique(fit.gaps)) <= {0, 28 * DAY, 35 * DAY, 42 * DAY}:
-        periods = 12 if 5 * np.count_nonzero(fit.gaps > 28 * DAY) > len(times) else 13
-        return origin.error(
-            f"the times are four or five weeks apart, as the periods of a retail year are. "
-            f"Set {option('freq', 'rows')} and {option('seasonal_period', periods)}."
-        )
     advice = f"set {option('freq', step)} to move such times onto that step, or another `freq`"
     if 2 * len(strays) > len(times) and fit.grid.clock == Fixed():
         return origin.error(

@@ -12,7 +12,7 @@ from trueband.api.banding import label_codes
 from trueband.data.contract import cutoff_column
 from trueband.data.files.options import ReadOptions
 from trueband.data.files.table import Table
-from trueband.data.files.wide import read_long_table
+from trueband.data.files.wide import as_long, read_long_or_wide, read_long_table
 from trueband.data.registry import Dataset, dataset_names, find_dataset, load_datasets
 from trueband.data.series import series_in
 from trueband.data.synthetic import synthetic_scores
@@ -170,9 +170,10 @@ def _files(
         if len(histories) != len(files):
             raise InputError(f"{pattern!r} names {len(files)} file(s) and its `history` {len(histories)}.")
     for path, history in zip(files, histories, strict=True):
-        table, parts = read_long_table(path, options), [name, path.stem if len(files) > 1 else ""]
-        if cutoff_column(table.columns) or config.wants_table(entry):
-            yield table_of_file("/".join(filter(None, parts)) or path.stem, table, history, entry, period)
+        table, parts = read_long_or_wide(path, options), [name, path.stem if len(files) > 1 else ""]
+        if config.wants_table(entry) or (isinstance(table, Table) and cutoff_column(table.columns)):
+            called = "/".join(filter(None, parts)) or path.stem
+            yield table_of_file(called, as_long(table), history, entry, period)
             continue
         frames = series_in(table, path)
         for key, frame in frames.items():

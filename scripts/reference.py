@@ -28,21 +28,21 @@ SECTIONS = {
 
 def default(field: FieldInfo) -> str:
     if field.is_required():
-        return "required"
-    if field.default and isinstance(field.default, list):
-        return ", ".join(f"`{each.name}`" for each in field.default)
-    return "" if field.default in (None, {}, []) else f"`{str(field.default).lower()}`"
+        return " Required."
+    if not field.default and field.default != 0:
+        return ""
+    value = field.default[0].name if isinstance(field.default, list) else field.default
+    return f" Default: `{str(value).lower()}`."
 
 
 def section(title: str, model: type[Section]) -> str:
-    lines = [f"### {title}", "", str(model.__doc__), "", "| key | default | meaning |", "|---|---|---|"]
+    lines = [f"### {title}", "", str(model.__doc__), ""]
     inherited = TableKeys.model_fields if issubclass(model, TableKeys) else {}
     for key, field in model.model_fields.items():
         if key not in inherited:
-            lines.append(f"| `{key}` | {default(field)} | {field.description} |")
+            lines.append(f"- `{key}`: {field.description}{default(field)}")
     if inherited:
-        keys = ", ".join(f"`{key}`" for key in inherited)
-        lines += ["", f"Beside `path` go the [reader's options](data.md): {keys}."]
+        lines += ["", "The [reader's options](data.md) go beside `path`."]
     return "\n".join(lines) + "\n"
 
 
@@ -53,36 +53,38 @@ def config_keys() -> Iterator[str]:
 def commands() -> Iterator[str]:
     group: Any = typer.main.get_command(app)
     for name, command in group.commands.items():
-        usage, rows = ["trueband", name], ["| argument or option | meaning |", "|---|---|"]
+        usage, options = ["trueband", name], []
         for each in command.params:
             if each.param_type_name == "argument":
-                typed = each.metavar + ("..." if each.nargs < 0 else "")
+                typed = each.metavar.removesuffix("...") + ("..." if each.nargs < 0 else "")
                 usage.append(typed if each.required else f"[{typed}]")
+            elif each.required:
+                usage += [each.opts[0], each.metavar]
             else:
-                typed = each.opts[0] if each.is_flag else f"{each.opts[0]} {each.metavar}"
-                usage += [typed] if each.required else []
-            rows.append(f"| `{typed}` | {each.help}{f' Default: {each.default}.' if each.default else ''} |")
-        yield "\n".join([f"## {name}", "", f"    {' '.join(usage)}", "", command.help, "", *rows, ""])
+                options.append(f"`{each.opts[0]}`")
+        listed = f" Options: {', '.join(options)}." if options else ""
+        yield f"## {name}\n\n    {' '.join(usage)}\n\n{command.help}{listed}\n"
 
 
 def public_names() -> Iterator[str]:
     for name in trueband.__all__:
         named = getattr(trueband, name)
         if inspect.isfunction(named):
-            yield entry(f"## tb.{name}", name, named)
-    yield entry("## tb.Calibrator", "Calibrator", trueband.Calibrator)
+            yield entry(f"tb.{name}", named)
+    yield entry("tb.Calibrator", trueband.Calibrator)
     for name in vars(trueband.Calibrator):
         if not name.startswith("_") and inspect.isroutine(member := getattr(trueband.Calibrator, name)):
-            yield entry(f"### {name}", name, member)
+            yield entry(f"tb.Calibrator.{name}", member)
 
 
-def entry(heading: str, name: str, named: Any) -> str:
-    """A signature and a docstring. Annotations are left out: they print differently in each NumPy."""
+def entry(name: str, named: Any) -> str:
+    """A signature and its summary. Annotations are left out: they print differently in each NumPy."""
     parameters = inspect.signature(named).parameters.values()
     bare = inspect.Signature(
         [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
     )
-    return f"{heading}\n\n```py\n{name}{bare}\n```\n\n{inspect.getdoc(named)}\n"
+    summary = (inspect.getdoc(named) or "").partition("\n\n")[0]
+    return f"```py\n{name}{bare}\n```\n\n{summary}\n"
 
 
 if __name__ == "__main__":

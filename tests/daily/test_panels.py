@@ -381,3 +381,32 @@ def test_two_cutoffs_in_one_month_are_learnt_from_once(run):
     assert len(output) == 267 and output.iloc[:, -2:].notna().all(axis=None)
     moved = run(given.assign(yhat=given.yhat + 100 * (second & (given.ds < "2016-08"))), "--method", "P")
     assert_frame_equal(moved[~second], run(given, "--method", "P")[~second])
+
+
+@pytest.mark.parametrize("ahead", [1, 3])
+@pytest.mark.parametrize("method", ["P", "Auto"])
+def test_a_series_that_returns_after_a_gap_changes_no_sum_of_our_own_forecasts_in_it(run, method, ahead):
+    rows = pd.DataFrame(
+        [(name, step) for step in range(60) for name in "abc" if name != "c" or not 40 <= step < 50],
+        columns=["unique_id", "ds"],
+    )
+    rows["y"] = 50 + np.random.default_rng(0).normal(size=len(rows))
+
+    def sums(given, *state):
+        output = run(given, "--aggregates", "none", "--method", method, "--ahead", ahead, *state)
+        return output[output.unique_id.isna()].set_index("ds").drop(columns="unique_id")
+
+    whole, during = sums(rows), sums(rows[rows.ds < 48], *STATE)
+    assert whole.loc[44:47].notna().all(axis=None)
+    assert_frame_equal(during.loc[:47], whole.loc[:47])
+    assert_frame_equal(sums(rows[rows.ds >= 48], *STATE).loc[48:], whole.loc[48:])
+
+
+def test_a_series_that_joins_a_named_pool_late_moves_no_earlier_bound():
+    history, rows = panel(regular=True)
+    rows = rows[(rows.sku == "x") | (rows.cutoff >= DAYS[60])]
+    early = rows.cutoff < DAYS[60]
+    whole, before = (
+        tb.calibrate(given, history=history, id_col=IDS, forecasts="m", pool="store") for given in (rows, rows[early])
+    )
+    assert_frame_equal(whole[early], before)

@@ -84,6 +84,9 @@ def merge(layout: Layout, joined: Joined, state: State, panel: Panel) -> Merged:
     usable = is_held | is_open
     if panel.fill:  # Our own forecasts go just so far past the last outcome.
         usable &= _within_reach(table, times, sources >= 0, count)
+    if panel.fill and panel.summed:  # Otherwise a series that returns would change the sums during its gap.
+        usable &= (sources >= 0) | _soon_after_an_outcome(table)
+        table = _without_empty_slots(table, layout, usable)
     given = np.flatnonzero(layout.rows >= joined.held)
     may_show = usable & slot_is_open[layout.slots]
     taken = given[may_show[places[given]]]
@@ -194,6 +197,13 @@ def _within_reach(table: Forecasts, times: _Places, has_source: np.ndarray, coun
     """The rows up to a series' last given one, or to `ahead` steps after its last outcome."""
     reach = np.maximum(times.latest(has_source, count), times.latest(~np.isnan(table.y), count) + table.ahead)
     return ~times.since(reach + 1)
+
+
+def _soon_after_an_outcome(table: Forecasts) -> np.ndarray:
+    """The rows at most `ahead` steps after an outcome of their series, in a table with a row for each step."""
+    rows = np.arange(len(table.y))
+    latest = np.maximum.accumulate(np.where(np.isnan(table.y), -1, rows))
+    return (latest >= table.edges[table.series]) & (rows - latest <= table.ahead)
 
 
 def _with_absent_steps(

@@ -1,4 +1,4 @@
-"""How trueband uses numba: inlined parts, disk-cached entry points, and records with named fields."""
+"""How trueband uses numba: inlined functions, entry points cached on disk, and records with named fields."""
 
 import os
 import sys
@@ -18,13 +18,15 @@ from numba.extending import register_jitable
 
 from trueband.support.sources import source_stamp
 
+__all__ = ["part"]
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # One element of a structured array. Compiled code reads its fields as attributes.
 Record = Any
 
-# Division by zero gives inf or NaN as in NumPy, which spares a check at every division.
-# Little is called from C, so by default no wrapper is compiled for that.
+# With NumPy's error model, division by zero gives inf or NaN, which spares a check at every division. Few
+# functions are called from C, so by default no C wrapper is compiled.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 # What the cache raises on a full disk, on another user's file, and on a file that was cut short.
 _CACHE_FAULTS = (OSError, EOFError, UnpicklingError)
@@ -36,25 +38,49 @@ def fields(**types: Any) -> np.dtype:
 
 
 def part(function: Function) -> Function:
-    """Mark a plain function as callable from compiled code, where it is inlined."""
+    """Mark a function as callable from compiled code, such as a kernel's steps, where it is inlined.
+
+    Parameters
+    ----------
+    function : callable
+        A function that numba can compile. If a kernel calls it, it cannot allocate arrays.
+
+    Returns
+    -------
+    callable
+        The same function, which Python can still call without compiling it.
+
+    References
+    ----------
+    docs/extending.md shows how to write a kernel.
+
+    Examples
+    --------
+    >>> from trueband.compiled import part
+    >>> @part
+    ... def clipped(value, limit):
+    ...     return min(max(value, -limit), limit)
+    >>> clipped(7.0, 3.0)
+    3.0
+    """
     return register_jitable(forceinline=True, fastmath=False, **_OPTIONS)(function)
 
 
 def subroutine(function: Function) -> Function:
-    """A `part` that is too long or too rarely run to be worth compiling again at each call site."""
+    """Like `part`, but not forced inline. It is for functions that are long, or rarely run."""
     return register_jitable(forceinline=False, fastmath=False, **_OPTIONS)(function)
 
 
 def vector_part(function: Function) -> Function:
-    """A `part` whose sums may be reordered, so that its loops use vector instructions. NaN stays NaN."""
+    """Like `part`, but sums may be reordered, so that loops can use vector instructions. NaN still works."""
     return register_jitable(forceinline=True, fastmath={"reassoc", "contract", "nsz"}, **_OPTIONS)(function)
 
 
 class _QuickCache(FunctionCache):
-    """A cache that loads quickly, and whose faults cost a compilation but never stop a job."""
+    """A disk cache that loads quickly. If it cannot be read or written, the code is just compiled again."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # numba would import its whole compiler, and SciPy, before loading. That needs only its runtime.
+        # numba's own method imports its whole compiler, and SciPy. Loading needs only its runtime.
         rtsys.initialize(target_context)
         with suppress(*_CACHE_FAULTS):
             return self._load_overload(sig, target_context)
@@ -63,7 +89,8 @@ class _QuickCache(FunctionCache):
         try:
             self._save_overload(sig, data)
         except _CACHE_FAULTS:
-            # The index is written before the code, so it may now name an older file. Or it is itself damaged.
+            # Empty the index. numba writes it before the code, so it may now point to a stale file, or be
+            # damaged itself.
             with suppress(OSError):
                 self.flush()
 
@@ -73,7 +100,7 @@ _BesideSource: Any = CompileResultCacheImpl._locator_classes[1]  # Its name diff
 
 class _InstalledLocator(_BesideSource):
     def ensure_cache_path(self) -> None:
-        """numba would pass the folder over if it is read-only."""
+        """Skip numba's check that the folder is writable, so that a read-only one is still read."""
 
 
 class _InstalledFiles(CompileResultCacheImpl):
@@ -81,13 +108,13 @@ class _InstalledFiles(CompileResultCacheImpl):
 
 
 class _InstalledCache(_QuickCache):
-    """The code in `__pycache__`, whether or not more can be written there."""
+    """The compiled code in the package's `__pycache__`, even if that folder is read-only."""
 
     _impl_class: Any = _InstalledFiles
 
 
 class _SpareCache(_QuickCache):
-    """For a read-only installation: what it lacks is kept in the user's own folder."""
+    """For a read-only installation: read its cache first, and keep anything new in the user's own folder."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
@@ -116,9 +143,12 @@ def compiled(
 ) -> Function:
     """Compile a function that Python calls, on first use, and keep the machine code on disk.
 
-    numba notices edits to the function's own file only. So the name that it caches under carries a stamp of
-    every module that the function can reach, and of the modules in `uses`. A function that `allocates`
-    nothing is spared reference counting on each array view. One `for_c` can also be called by its address.
+    numba's cache notices edits only in the function's own file. So the function is cached under a name that
+    includes a hash of its module, of the modules in `uses`, and of all the trueband modules that those
+    import.
+
+    `allocates=False` turns off reference counting, which each array view would otherwise pay for. `frees_gil`
+    lets other threads run during a call. `for_c=True` lets compiled code call the function by its address.
     """
     function.__qualname__ = f"{function.__name__}_{source_stamp(function.__module__, *uses)}"
     options: dict[str, Any] = _OPTIONS | {
@@ -127,7 +157,8 @@ def compiled(
         "no_cfunc_wrapper": not for_c,
     }
     dispatcher: Any = numba.njit(function, **options)
-    if all(module.startswith("trueband.") for module in uses):  # No stamp would notice an edit to other code.
+    # The hash covers only trueband's source, so a user's code must not be cached.
+    if all(module.startswith("trueband.") for module in uses):
         with suppress(RuntimeError):  # There is no source file, as in a frozen program.
             dispatcher._cache = _cache_for(function)
     return dispatcher
@@ -151,6 +182,7 @@ def on_first_compile(notify: Callable[[], object]) -> Iterator[None]:
 
 
 def compiling_announced() -> AbstractContextManager[None]:
+    """A context in which the first compilation, if there is one, prints a note to explain the wait."""
     return on_first_compile(_announce)
 
 

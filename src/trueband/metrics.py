@@ -1,4 +1,4 @@
-"""How good intervals are, and the rank that makes one valid: stateless functions of arrays.
+"""Measures of how good intervals are, and the conformal rank. All are stateless functions.
 
 An unbounded end is infinite. An empty interval has both ends NaN: it is a miss, and has no width.
 """
@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 _Z_95 = 1.959964
-# One or two backtest windows cannot show how far misses come together. Each counts as at most so many rows.
+# With only one or two backtest windows, the correlation of misses cannot be measured. Each window then counts
+# as at most this many independent rows.
 _ROWS_A_WINDOW = 5
 
 
@@ -58,7 +59,7 @@ def rolling_coverage(hits: np.ndarray, window: int) -> np.ndarray:
 def longest_miss(hits: np.ndarray) -> int:
     """The longest run of misses."""
     misses = np.flatnonzero(np.logical_not(hits))
-    # Inside one run, a miss's step and its place among the misses rise together.
+    # Within one run, a miss's step less its index among the misses is constant.
     return int(np.bincount(misses - np.arange(len(misses)), minlength=1).max())
 
 
@@ -70,9 +71,10 @@ def coverage_interval(hits: np.ndarray) -> tuple[float, float]:
 
 
 def block_count(steps: ArrayLike, horizon: ArrayLike = 1) -> np.ndarray:
-    """Into how many blocks of time to cut so many steps, so that each block's misses are nearly its own."""
+    """How many blocks to cut this many steps into, so that the blocks' misses are nearly independent."""
     windows = np.divide(steps, horizon)
-    # Neighbouring blocks share errors for one horizon. So a block spans two, once that leaves six blocks.
+    # Neighbouring blocks share errors for the length of one horizon. So blocks are two horizons long, unless
+    # that would leave fewer than six of them.
     blocks = np.minimum(np.sqrt(steps), np.maximum(windows / 2, np.minimum(windows, 6)))
     return np.clip(blocks, 4, 20).astype(np.int64)
 
@@ -80,11 +82,12 @@ def block_count(steps: ArrayLike, horizon: ArrayLike = 1) -> np.ndarray:
 def effective_rows(
     hits: np.ndarray, rows: np.ndarray, windows: ArrayLike = np.inf, series: ArrayLike = 1
 ) -> np.ndarray:
-    """How many independent rows would say as much about coverage. The last axis has each block's counts.
+    """How many independent rows would give as much evidence about coverage as these correlated ones.
 
-    The spread between blocks gives the variance, and Student's t allows for there being few of them, as in
-    Korn and Graubard (1998). `windows` is how many times the longest horizon fits into the time covered,
-    and `series` how many rows a step has.
+    The last axis of `hits` and `rows` has the counts of each block of time. The spread between blocks gives
+    the variance, and Student's t allows for there being few of them, as in Korn and Graubard (1998).
+    `windows` is how many times the longest horizon fits into the time covered, and `series` is the number of
+    rows at each step.
     """
     from scipy.special import stdtrit
 
@@ -159,7 +162,7 @@ def summarize(
 
 
 def conformal_rank(rows: int, level: float) -> int:
-    """Which of `rows` scores, counted from 1 upward, a new score stays at or below with probability `level`.
+    """The rank, from 1, of the score among `rows` that a new score stays at or below with chance `level`.
 
     This is ceil((rows + 1) level). A rank above `rows` means that no finite threshold is safe.
     """

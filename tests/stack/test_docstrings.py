@@ -3,10 +3,9 @@ import doctest
 import pytest
 
 from trueband import stack
-from trueband.data.field import synthetic_grid
 
 
-@pytest.mark.parametrize("named", [*(getattr(stack, name) for name in stack.__all__), synthetic_grid])
+@pytest.mark.parametrize("named", [*(getattr(stack, name) for name in stack.__all__)])
 def test_the_examples_in_the_docstrings_run(named):
     examples = doctest.DocTestParser().get_doctest(
         named.__doc__, {named.__name__: named}, "example", None, None

@@ -1,1 +1,5 @@
-"""The doors for Python: arrays, frames and the live object. Each turns its input into a table and back."""
+"""The Python interface: arrays, frames, hubs and the live `Calibrator`.
+
+Each entry point turns its input into a `Forecasts` table, runs the engine on it, and returns the result in
+the shape that the caller gave.
+"""

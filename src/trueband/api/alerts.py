@@ -1,7 +1,8 @@
-"""Sequential tests that tell when a model or its bands have broken. docs/alerts.md has the reasoning.
+"""Sequential tests that tell when a model or its bands have broken.
 
-Each test is a CUSUM (Page 1954): it adds up the logarithms of likelihood ratios, and never falls below zero.
-While a series is sound, the chance that a sum reaches `h` within `n` steps is at most `n * exp(-h)`.
+Each test is a CUSUM (Page 1954): a running sum of log-likelihood ratios, broken against sound, that never
+falls below zero. That sum is called the evidence. While a series is sound, the chance that the evidence
+reaches `h` within `n` steps is at most `n * exp(-h)`, which sets the thresholds.
 """
 
 import math
@@ -14,17 +15,20 @@ from trueband.engine.checkpoint import overlay
 
 KINDS = ("forecasts too low", "forecasts too high", "wider bands", "lost coverage", "outcomes stopped")
 TOO_LOW, TOO_HIGH, WIDER, COVERAGE, STOPPED = range(len(KINDS))
-PANEL = 0  # The place of the tests of all series together. Each series follows, in order of its number.
+PANEL = 0  # The row of `tests` for the panel as a whole. Series i has row 1 + i.
 
-FALSE_ALARMS, STEPS = 0.05, 365  # The chance of any false alarm within this many steps.
-WARM_UP = 20  # The outcomes that show what is usual.
-MEMORY = 64  # What is usual is a mean over about this many outcomes. A jump that lasts so long is accepted.
+FALSE_ALARMS, STEPS = 0.05, 365  # The chance of any false alarm within STEPS steps.
+WARM_UP = 20  # A test for jumps or gaps first takes this many outcomes to learn what is usual.
+MEMORY = 64  # "Usual" is a mean over about this many outcomes. A jump that lasts this long is the new usual.
 SMALLEST_PANEL = 3
 WIDTH_JUMP = math.log(3)
 
-# `seen` is the time of the last outcome, and `due` that of the last step, with an outcome or without.
-# `mean`, `variance` and `covariance`, which is between one value and the next, follow every value.
-# `usual`, `spread` and `correlation` are taken from them, but stand still while there is any evidence.
+# The state of one test.
+# - `evidence` is the CUSUM. It last rose from zero at the time `since`, which was `steps` outcomes ago.
+# - `mean`, `variance` and `covariance` (of each value with the next) are updated by every value.
+# - `usual`, `spread` and `correlation` are what values are tested against. They are taken from those three,
+#   but are frozen while the evidence is above zero, so that a fault does not hide itself.
+# - `seen` is the time of the last outcome. `due` is that of the last step, even if its outcome was blank.
 TEST = fields(
     evidence=float,
     is_raised=int,
@@ -52,7 +56,10 @@ class Alert(NamedTuple):
 
 
 class Outcomes(NamedTuple):
-    """Rows that are due, in order of time, with what was issued for them. All but `series` are floats."""
+    """Rows whose outcome is due, in order of time, with their forecasts and bounds.
+
+    All arrays but `series` hold floats.
+    """
 
     series: np.ndarray
     time: np.ndarray
@@ -64,7 +71,7 @@ class Outcomes(NamedTuple):
 
 
 def tests_for(series: int, saved: np.ndarray | None = None) -> np.ndarray:
-    """A record for each series and kind of alert, of which the first are the saved ones."""
+    """Fresh tests for the panel and for this many series. The first rows are restored from `saved`."""
     tests = np.zeros((1 + series, len(KINDS)), TEST)
     tests["seen"] = tests["due"] = -np.inf
     if saved is not None:
@@ -73,7 +80,7 @@ def tests_for(series: int, saved: np.ndarray | None = None) -> np.ndarray:
 
 
 def observe(tests: np.ndarray, outcomes: Outcomes, alpha: float, models: int = 1) -> None:
-    """Bring the tests up to date. An outcome that they have seen, or an older one, changes nothing."""
+    """Update the tests with these outcomes. One that is no newer than its series' latest is ignored."""
     # Half of the chance of a false alarm goes to the panel, and the series share the other half.
     panel_threshold = math.log(2 * len(KINDS) * models * STEPS / FALSE_ALARMS)
     _observe(tests, outcomes, alpha, panel_threshold + math.log(len(tests) - 1), panel_threshold)
@@ -91,7 +98,8 @@ def standing(tests: np.ndarray) -> list[Alert]:
 def _observe(
     tests: np.ndarray, rows: Outcomes, alpha: float, threshold: float, panel_threshold: float
 ) -> None:
-    jumps = np.empty((WIDER + 1, len(tests)))  # Of the series that have an outcome at this time.
+    # For each series with an outcome at this time, its jump in standard deviations.
+    jumps = np.empty((WIDER + 1, len(tests)))
     due = judged = 0
     misses = weights = 0.0
     for row, time in enumerate(rows.time):
@@ -111,7 +119,8 @@ def _observe(
         if row + 1 < len(rows.time) and rows.time[row + 1] == time:
             continue
 
-        # The panel is one more series, of medians. Shocks that its series share are thus usual for it.
+        # This time's rows are done. Test the panel as one more series, made of their medians. Shocks that all
+        # series often share are then usual for the panel, and raise no alert.
         panel = tests[PANEL]
         is_new = due >= SMALLEST_PANEL and _arrives(panel[STOPPED], time, judged > 0, panel_threshold)
         if is_new and judged >= SMALLEST_PANEL:
@@ -126,7 +135,7 @@ def _observe(
 
 @subroutine
 def _add(test: Record, time: float, evidence: float, threshold: float) -> None:
-    """An alert stands from when the sum reaches the threshold until it is back at zero."""
+    """Add evidence to a test. Its alert is raised at the threshold, and ends when the sum is back at zero."""
     if test.evidence == 0:
         test.since, test.steps = time, 0
     test.steps += 1
@@ -136,7 +145,10 @@ def _add(test: Record, time: float, evidence: float, threshold: float) -> None:
 
 @subroutine
 def _arrives(test: Record, time: float, has_outcome: bool, threshold: float) -> bool:
-    """Whether this is a new outcome. A blank is evidence, as far as blanks have been rare."""
+    """Update the test for stopped outcomes, and return whether this step brings a new outcome.
+
+    The rarer blanks have been in this series, the more evidence a blank is.
+    """
     if time <= test.seen:
         return False
     if has_outcome:
@@ -162,9 +174,11 @@ def _jump(
     threshold: float,
     most: float,
 ) -> float:
-    """Test whether a value has risen, and return by how many standard deviations.
+    """Update a test for a rise in `value`, and return the rise in standard deviations.
 
-    One value adds at most `most` to the evidence, so that a lone outlier raises no alert.
+    The standard deviation is taken to be at least `least_spread`, and a change below `least_rise` counts as
+    none. The evidence is multiplied by `weight`, or by less if the values are autocorrelated. One value adds
+    at most `most`, so that a lone outlier raises no alert.
     """
     if not math.isfinite(value):
         return 0.0
@@ -176,7 +190,7 @@ def _jump(
         weight = min(weight, (1 - test.correlation) / (1 + test.correlation))
         _add(test, time, min(weight * _rise_evidence(deviations), most), threshold)
 
-    if was_raised and not test.is_raised:  # What was seen during the fault is not usual.
+    if was_raised and not test.is_raised:  # The alert has ended. Forget the values seen during it.
         test.mean, test.variance = test.usual, test.spread**2
         test.covariance = test.correlation * test.variance
     change = value - test.mean
@@ -197,7 +211,11 @@ def _jump(
 
 @part
 def _rise_evidence(deviations: float) -> float:
-    """Sound values follow Student's t with 4 degrees of freedom. Nine broken ones in ten are far above."""
+    """The log-likelihood ratio, broken against sound, of a value this many standard deviations above usual.
+
+    A sound value follows Student's t with 4 degrees of freedom. A broken one lies far above nine times in
+    ten, and otherwise looks sound.
+    """
     t = math.sqrt(2) * max(deviations, 0.0)
     sound = 3 / 8 * (1 + t**2 / 4) ** -2.5
     broken = 2 * 36 * t / (36 + t**2) ** 2  # Log-logistic, with its median at 6.
@@ -206,6 +224,9 @@ def _rise_evidence(deviations: float) -> float:
 
 @part
 def _miss_evidence(missed: float, alpha: float) -> float:
-    """Sound bands miss at up to 1.5 times the promised odds. Broken ones cover half as often as those."""
+    """The log-likelihood ratio, broken against sound, of a miss (1), a hit (0) or a share of misses.
+
+    A sound band may miss at up to 1.5 times the promised odds. A broken one covers half as often as that.
+    """
     sound = 1.5 * alpha / (1 + 0.5 * alpha)
     return missed * math.log((1 + sound) / 2 / sound) + (1 - missed) * math.log(0.5)

@@ -14,7 +14,8 @@ from trueband.support.arrays import as_floats
 from trueband.support.errors import InputError
 from trueband.table.forecasts import Forecasts
 
-_SHORT_SERIES = 100  # Fewer steps than this may well be the horizons of one forecast.
+# An array with more series than steps, and fewer steps than this, was probably meant as (origins, horizons).
+_SHORT_SERIES = 100
 
 
 def intervals(
@@ -34,13 +35,64 @@ def intervals(
 ) -> Pair:
     """Lower and upper bounds that miss about `alpha` of the outcomes.
 
-    `y` has shape (steps,) or (series, steps), and `forecast[t]` is the forecast of `y[t]`; the CQR scores
-    want a further axis of quantiles on it. The interval for step t uses `y[: t - ahead + 1]` and
-    `forecast[: t + 1]` only. NaN marks what is missing: a step with no outcome still gets an interval, and
-    one with no forecast gets NaN. An unbounded end is infinite. An empty interval has NaN at both ends.
+    The bounds are those that would have been issued step by step: the interval for step t uses only `y[: t -
+    ahead + 1]` and `forecast[: t + 1]`.
 
-    `scores` replaces the computed scores and `scorecasts` PID's own. Each is shaped like `y`, or has a last
-    axis of (lower, upper). `data` reaches a method of your own as it is. `settings` go to the method.
+    Parameters
+    ----------
+    y : array_like, shape (steps,) or (series, steps)
+        The outcomes. Each series is calibrated on its own. NaN marks a missing outcome: its step still gets
+        an interval, and counts as neither a hit nor a miss.
+    forecast : array_like, shaped like `y`
+        `forecast[t]` is the forecast of `y[t]`, or NaN if there is none. The CQR scores need a further, last
+        axis of quantiles, of which the first and the last are the ends of the model's own interval.
+    alpha : float, default 0.1
+        The share of outcomes that may be missed. 0.1 gives 90% intervals.
+    ahead : int, default 1
+        How many steps before its outcome each forecast was made.
+    method : str or callable, default "Auto"
+        The name of a built-in method, such as "P" or "ACI", or a method of your own: see `method`.
+    seasonal_period : int, optional
+        The number of steps in a season, such as 24 for hourly data. Without it, Auto looks for one.
+    score : str, default "signed-residual"
+        How an error is measured, which decides how the ends of the interval move.
+
+        - "signed-residual": each end moves on its own, and misses `alpha / 2` of the outcomes.
+        - "absolute-residual": the interval is the forecast plus or minus one radius.
+        - "cqr-asymmetric": each end of the model's own interval moves on its own.
+        - "cqr-symmetric": both ends of the model's own interval move by the same amount.
+        - "upper": there is only an upper bound, and the lower one is minus infinity.
+    minsize : float, default 0
+        The least width. A narrower or empty interval is widened to this about its centre.
+    scores : array_like, optional
+        Scores to use in place of those computed from `y` and `forecast`. They are shaped like `y`, or have a
+        further, last axis of (lower, upper).
+    scorecasts : array_like, optional
+        Forecasts of the scores, which PID uses in place of its own. They are shaped like `scores`.
+        `panel_scorecasts` makes them for a panel.
+    data : object, optional
+        Passed on to a method of your own, as its argument `data`.
+    **settings
+        The method's settings, such as `lr=0.1`. `help(tb.methods.quantile)` and its like list them.
+
+    Returns
+    -------
+    lower, upper : ndarray, shaped like `y`
+        An end is infinite where no finite bound is justified yet. Both ends are NaN where there is no
+        forecast, and where the interval is empty, which Auto's never is.
+
+    References
+    ----------
+    docs/methods.md compares the methods, and docs/auto.md describes the default.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> forecast = np.linspace(50, 80, 2000)
+    >>> y = forecast + np.random.default_rng(0).normal(size=2000)
+    >>> lower, upper = tb.intervals(y, forecast, alpha=0.1)
+    >>> print(f"{np.mean((lower <= y) & (y <= upper)):.1f}")
+    0.9
     """
     request = Request.of(
         [alpha], method, score, minsize, ahead=ahead, seasonal_period=seasonal_period, **settings
@@ -73,7 +125,11 @@ def intervals(
 
 
 def per_side(values: ArrayLike | None, name: str, y: np.ndarray, score: Score) -> Pair | None:
-    """Flat (lower, upper) arrays. One number serves both sides, negated below if it is signed."""
+    """A caller's scores or scorecasts as flat (lower, upper) arrays.
+
+    If there is one number for each step, both sides get it. For signed residuals the lower side gets its
+    negative.
+    """
     if values is None:
         return None
     array = as_floats(values, name, dimensions=(y.ndim, y.ndim + 1))

@@ -1,4 +1,4 @@
-"""The bands of every model in a long table, and of its totals: the part that frames and files share."""
+"""Computing the bands of every model in a long table, and of its totals. Frames and files share this."""
 
 import zlib
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -20,10 +20,10 @@ from trueband.table.totals import Aggregate, group_sums, learnt_once, running_to
 
 
 class Contents(NamedTuple):
-    """What a table holds beside its times and outcomes, and what is to be derived from it."""
+    """The table's models and covariates, and which totals are wanted."""
 
     models: list[Model]
-    covariates: dict[str, bool]  # Whether each holds text.
+    covariates: dict[str, bool]  # For each covariate's name, whether it holds text.
     cumulative: bool = False
     aggregates: Sequence[Aggregate] = ()
 
@@ -53,9 +53,10 @@ def band(
     values: dict[str, np.ndarray],
     resumptions: Sequence[Resumption] = (),
 ) -> list[Banded]:
-    """The table's own rows, and then each kind of sum. Each of these may have a resumption.
+    """The bands of the table's own rows, and then those of each kind of sum.
 
-    `values` has each of `contents.columns` for the table's rows.
+    `values` has an array for each of `contents.columns`, with a value for each of the table's rows.
+    `resumptions`, if given, has one item for each item of the result.
     """
     if contents.cumulative and table.cutoff is None:
         raise InputError("Running totals start at each cutoff, so `cumulative` needs a column of cutoffs.")
@@ -77,6 +78,7 @@ def band(
 def with_model(
     table: Forecasts, model: Model, contents: Contents, values: dict[str, np.ndarray]
 ) -> Forecasts:
+    """The table with one model's forecasts and quantiles, and the covariates, filled in."""
     columns, levels = {}, tuple(model.quantiles.values())
     if levels:
         columns["quantiles"] = np.column_stack([values[name] for name in model.quantiles])
@@ -92,7 +94,10 @@ def with_model(
 
 
 def follows_horizons(request: Request) -> bool:
-    """Whether the method gives a band at any horizon. The others run each horizon as a series of its own."""
+    """Whether the method can widen its band for any horizon, even one that it has seen no errors at.
+
+    The other methods treat each horizon as a separate series.
+    """
     return request.joint and not request.rule(request.alphas, joint=True).by_horizon
 
 
@@ -105,7 +110,10 @@ def last_outcomes(table: Forecasts) -> Integers:
 
 
 def beyond_ahead(request: Request, table: Forecasts, rows: Integers | slice = slice(None)) -> str | None:
-    """A warning, if some of these rows lie further from the last outcome than their bands allow for."""
+    """A warning if some of these rows lie more than `ahead` steps past their series' last outcome.
+
+    Their bands are then too narrow, unless the method follows horizons.
+    """
     ends_blank = np.isnan(table.y[table.edges[1:] - 1]).any()
     if table.cutoff is not None or not ends_blank or follows_horizons(request):
         return None
@@ -120,29 +128,33 @@ def beyond_ahead(request: Request, table: Forecasts, rows: Integers | slice = sl
 
 
 def superseded(columns: Iterable[str], contents: Contents, bands: Collection[str]) -> dict[str, str | None]:
-    """The given columns that go, each with the new band that takes its place, however that was spelt.
+    """The input columns to remove, each mapped to the name of the new band column that replaces it.
 
-    Beside running totals, a model's own quantiles of single steps would mislead. So they go with no heir.
+    The names may differ in spelling, as `X-lo-80.0` and `X-lo-80` do. With running totals, a model's own
+    quantiles are still those of single steps and would mislead, so they are removed and map to None.
     """
-    heirs: dict[str, str | None] = {}
+    replacements: dict[str, str | None] = {}
     for column in columns:
         for model in contents.models:
             if (end := band_level(column, model.name)) and band_name(model.name, *end) in bands:
-                heirs[column] = band_name(model.name, *end)
+                replacements[column] = band_name(model.name, *end)
             elif contents.cumulative and column in model.quantiles:
-                heirs[column] = None
-    return heirs
+                replacements[column] = None
+    return replacements
 
 
 def label_codes(labels: pd.Series) -> np.ndarray:
-    """A number for each text that does not depend on the other texts. NaN where one is missing."""
+    """A numeric code for each text, or NaN for a blank. It is a hash, so it is the same in every run."""
     codes, distinct = pd.factorize(labels)
     numbers = [zlib.crc32(text.encode()) if (text := str(each).strip()) else np.nan for each in distinct]
     return np.array([*numbers, np.nan], float)[codes]
 
 
 def pool_names(known: Sequence[str], series: Integers, column: pd.Series, origin: Origin) -> list[str]:
-    """The name of each series' pool, from a column with one for each row. A blank cell says nothing."""
+    """The name of each series' pool: `known`, filled in from a column that names a pool in each row.
+
+    Blank cells are ignored. A series whose rows name two pools is refused.
+    """
     codes, distinct = pd.factorize(column)
     pools, labels = list(known), [*map(str, distinct), ""]
     pairs = pd.DataFrame({"series": series, "code": codes}).drop_duplicates()
@@ -158,7 +170,10 @@ def pool_names(known: Sequence[str], series: Integers, column: pd.Series, origin
 def checked_aggregates(
     aggregates: object, roles: Roles, names: Sequence[Name], spell: Callable[[str], str] = str
 ) -> list[Aggregate]:
-    """From the id columns that each kind of sum keeps."""
+    """Validate the user's `aggregates`, which list the id columns that each kind of sum keeps.
+
+    `spell` turns a name as the user typed it into the column's own name.
+    """
     if not isinstance(aggregates, list | tuple) or not all(
         isinstance(kept, list | tuple) for kept in aggregates
     ):

@@ -25,7 +25,11 @@ _USUAL = {"id": "unique_id", "time": "ds", "y": "y", "cutoff": "cutoff"}
 
 
 class Columns(dict[str, nw.Series[Any]]):
-    """By name, with those that a pandas index holds: its named levels, or times that have no other column."""
+    """A frame's columns by name.
+
+    The named levels of a pandas index count as columns. So does an unnamed index of times, as `ds`, unless
+    there is a column of that name.
+    """
 
     def __init__(self, frame: Any, title: str = "") -> None:
         self.frame, self.origin = wrapped(frame), Origin(title.capitalize())
@@ -49,7 +53,11 @@ class Columns(dict[str, nw.Series[Any]]):
         history: "Columns | None",
         band: Quantiles | None = None,
     ) -> Roles:
-        """`named` has a name for each role in `_USUAL`. A usual name that is absent is looked for."""
+        """Decide which column plays which role.
+
+        `named` has the caller's column name for each role in `_USUAL`. If that is the default name and the
+        frame has no such column, the column is detected instead.
+        """
         named = {
             role: name
             for role, name in named.items()
@@ -72,17 +80,21 @@ class Columns(dict[str, nw.Series[Any]]):
         return roles
 
     def table(self, options: ReadOptions) -> Table:
-        if options.time and (options.y or "y" in self):  # The names are then all that is needed.
+        """The frame in the form that `find_roles` reads."""
+        # No cell has to be inspected, so skip converting them.
+        if options.time and (options.y or "y" in self):
             return Table(pa.table(dict.fromkeys(self, pa.nulls(0))), self.origin, options)
         return as_table((column.alias(name) for name, column in self.items()), self.origin, options)
 
     def refuse_joined_series(self, roles: Roles) -> None:
+        """Refuse a frame that seems to hold several series, though no id column was found."""
         taken = [*roles.time, roles.y, *roles.covariates, *(model.name for model in roles.models)]
         table = as_table((column.alias(name) for name, column in self.items()), FrameOrigin(), ReadOptions())
         refuse_joined_series(table, roles.time, [name for name in self if name not in taken])
 
     def holds_numbers(self, name: str) -> bool:
-        if (dtype := self[name].dtype) == nw.Object:  # pandas keeps Decimals and booleans with gaps so.
+        # In pandas, Decimals and booleans with gaps are objects.
+        if (dtype := self[name].dtype) == nw.Object:
             kind = pd.api.types.infer_dtype(self[name].to_native())
             return kind in ("decimal", "floating", "integer", "mixed-integer-float", "boolean")
         return dtype.is_numeric() or dtype == nw.Boolean
@@ -98,7 +110,7 @@ class Columns(dict[str, nw.Series[Any]]):
         return as_floats(values, name, (1,), infinite_is_missing=may_be_unbounded)
 
     def of_contents(self, contents: Contents) -> dict[str, np.ndarray]:
-        """Each of the contents' columns as numbers."""
+        """Each of `contents.columns` as floats. A covariate that holds text becomes numeric codes."""
         points = [model.point for model in contents.models]
         return {
             name: label_codes(self[name].to_pandas())
@@ -131,6 +143,7 @@ class Columns(dict[str, nw.Series[Any]]):
         return combined(columns, len(self.frame))
 
     def points(self, roles: Roles, y: np.ndarray) -> tuple[Points, list[Name]]:
+        """The series, time and cutoff of each row, and the name of each series."""
         times, (codes, series) = self.row_times(roles), self.names(roles.id)
         points = Points(codes.astype(np.int32, copy=False), times)
         if roles.fold:
@@ -151,6 +164,7 @@ class Columns(dict[str, nw.Series[Any]]):
 
 
 def wrapped(frame: Any) -> nw.DataFrame[Any]:
+    """Any supported frame as an eager narwhals frame."""
     try:
         table = nw.from_native(frame)
     except TypeError:
@@ -170,7 +184,8 @@ def as_table(columns: Iterable[nw.Series[Any]], origin: Origin, options: ReadOpt
 def _cells(column: nw.Series[Any]) -> pa.Array:
     try:
         cells = column.to_arrow()
-    except (pa.ArrowInvalid, pa.ArrowTypeError):  # Such as quantile levels among the names of categories.
+    # Mixed types, such as a hub's quantile levels and category names.
+    except (pa.ArrowInvalid, pa.ArrowTypeError):
         cells = pa.array(column.to_pandas().astype("string"))
     cells = cells.cast(cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells
     return cells.cast(pa.large_string()) if pa.types.is_string_view(cells.type) else cells
@@ -188,7 +203,7 @@ def _factorized(column: nw.Series[Any]) -> tuple[Integers, list[str]]:
     if isinstance(native, pd.Series) and not isinstance(native.array, pd.arrays.ArrowExtensionArray):
         codes, distinct = pd.factorize(native)
         return codes, list(map(str, distinct))
-    encoded = _cells(column).dictionary_encode()  # This spares text a trip through Python objects.
+    encoded = _cells(column).dictionary_encode()  # This avoids making a Python string for each cell.
     encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
     indices = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
     return indices.to_numpy(), list(map(str, encoded.dictionary.to_pylist()))

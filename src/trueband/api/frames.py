@@ -44,21 +44,80 @@ def calibrate(
     cutoff_col: str = "cutoff",
     **settings: Any,
 ) -> Frame:
-    """A copy of a frame with `<forecast>-lo-<level>` and `<forecast>-hi-<level>` added.
+    """A copy of a frame of forecasts, with `<forecast>-lo-<level>` and `<forecast>-hi-<level>` added.
 
-    The frame has `ds`, `y`, perhaps `unique_id` and `cutoff`, and `forecasts`: by default, its other numeric
-    columns. Each row's band uses only what was known at its cutoff. Without cutoffs, every forecast was made
-    `ahead` steps before its time, by default 1. It may be a pandas, Polars, Arrow or DuckDB table.
+    Each row's band uses only what was known at its cutoff. Later rows, and the order of the rows, do not
+    change it.
 
-    `history` is a frame of earlier outcomes, and `covariates` are columns that were known at the cutoff.
-    Series learn from each other, unless `pool` is False, or names a column whose values keep them apart.
+    Parameters
+    ----------
+    frame : pandas, Polars, Arrow or DuckDB table
+        A row for each forecast, as `cross_validation` gives in statsforecast. It has times (`ds`), outcomes
+        (`y`) and one or more columns of forecasts, and may have series ids (`unique_id`), cutoffs (`cutoff`)
+        and the model's own quantiles (`model-lo-80`). Rows whose outcome is still to come have a blank `y`,
+        and get bands too.
+    level : float or list of float, default 90
+        The coverage of each band, in percent. A band always contains those of lower levels.
+    history : table, optional
+        Earlier outcomes, with the same id, time and outcome columns as `frame`. It may overlap the frame:
+        each row sees it only up to its own cutoff. Auto needs it for good bands from a short backtest.
+    forecasts : str or list of str, optional
+        The columns of forecasts. By default: `forecast` if there is such a column, or else every numeric
+        column that has no other role.
+    covariates : str or list of str, optional
+        Columns that were known at the cutoff and may explain the errors, such as a promotion. They may hold
+        numbers, text or booleans, with gaps. Auto learns from them.
+    quantiles : float or list of float, optional
+        Single quantiles to add, as shares. 0.98 adds `<forecast>-q-98`.
+    cumulative : bool, default False
+        Whether to replace outcomes and forecasts by their running totals from each cutoff, and give bands for
+        those, as for demand over a lead time. The frame must have cutoffs.
+    aggregates : list of list of str, optional
+        Sums over series, which get rows and bands of their own after the frame's rows. Each item lists the id
+        columns that one kind of sum keeps: `[["store"], []]` asks for each store's total and the grand total.
+    pool : bool or str, default True
+        Which series learn from each other's errors: all, none, or those that have the same value in the
+        column of this name.
+    ahead : int, optional
+        For a frame without cutoffs, how many steps before its time each forecast was made. By default 1.
+    method : str or callable, default "Auto"
+        The name of a built-in method, or a method of your own: see `method`.
+    seasonal_period : int, optional
+        The number of steps in a season. By default it follows from the time step: 24 for hours, 7 for days,
+        12 for months and so on.
+    limits : (float or None, float or None), optional
+        The least and the greatest value of any bound, such as (0, 1) for shares. None leaves a side free.
+    freq : str, int or pandas offset, optional
+        The time step, such as "D". By default it is found from the times. "rows" takes each row of a series
+        as one step, whatever its time.
+    id_col : str or list of str, default "unique_id"
+        The column or columns that tell series apart.
+    time_col : str, default "ds"
+        The column of times: datetimes, ISO dates or whole numbers.
+    target_col : str, default "y"
+        The column of outcomes. With a `history`, the frame need not have it.
+    cutoff_col : str, default "cutoff"
+        The column with the time of the last outcome that each forecast could use.
+    **settings
+        `score`, `minsize` and the method's settings, as in `intervals`.
 
-    `level` is in percent, and wider levels contain narrower ones. `quantiles` such as 0.98 add
-    `<forecast>-q-98`. With `cumulative`, outcomes, forecasts and bands are running totals from each cutoff.
-    Each of `aggregates` lists the id columns that a sum over series keeps, and adds rows for those sums.
+    Returns
+    -------
+    table of the same kind as `frame`
+        Its rows are in the same order. A new band replaces the model's own band of that level.
 
-    `limits` bound the bands, as (0, 1) does for shares. The season comes from the times' frequency unless it
-    is given. `settings` are those of `intervals`.
+    References
+    ----------
+    docs/auto.md describes how the default method uses the history, the covariates and the pool.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, trueband as tb
+    >>> sales = np.random.default_rng(0).poisson(40, 100)
+    >>> frame = pd.DataFrame({"ds": pd.date_range("2024-01-01", periods=100), "y": sales, "model": 40.0})
+    >>> bands = tb.calibrate(frame, level=[80, 95], limits=(0, None))
+    >>> list(bands)
+    ['ds', 'y', 'model', 'model-lo-95', 'model-lo-80', 'model-hi-80', 'model-hi-95']
     """
     settings |= {"ahead": ahead, "seasonal_period": seasonal_period}
     request = Request.of_levels(level, quantiles, limits, method, **settings)
@@ -84,11 +143,11 @@ def calibrate(
             raise InputError("Cutoffs, sums and a history need a time step, not freq='rows'.")
         if id_col and not roles.id:
             columns.refuse_joined_series(roles)
-        # Ranks say nothing of when things happened in other series, so each series is alone.
+        # Row numbers do not line up in time across series, so pooling them could look ahead.
         points, pools, freq = points._replace(time=ranks(points.time, points.series)), None, 1
     panel = Panel(series, pools, freq, ahead or 1, seasonal_period, summed=bool(aggregates))
     layouts = lay_out(points, earlier, panel, FrameOrigin())
-    del earlier  # A long history takes gigabytes.
+    del earlier  # Free it now, as a long history takes gigabytes.
 
     added: dict[str, np.ndarray] = {}
     sums: list[Banded] = []
@@ -116,7 +175,10 @@ def calibrate(
 def read_history(
     history: Columns, roles: Roles, rows: Points, series: list[Name]
 ) -> tuple[Points, list[Name]]:
-    """Its points, and the names of all series. One that has no rows yet counts in its pool and its sums."""
+    """The series and time of each row of the history, and the names of all series.
+
+    A series that is only in the history is added to the names, since it still counts in its pool and in sums.
+    """
     times, (codes, own) = history.times(roles.time[0], like=rows.time), history.names(roles.id)
     known = set(series)
     if len(times) and known.isdisjoint(own):
@@ -127,7 +189,7 @@ def read_history(
 
 
 def refuse_conflicts_in_history(layout: Layout, y: np.ndarray | None) -> None:
-    """Otherwise the order of its rows would decide which outcome counts."""
+    """Refuse two different outcomes for one series and time, or the order of rows would pick between them."""
     if y is None or not len(y):
         return
     slots = layout.history_slots
@@ -143,16 +205,20 @@ def _columns_of(banded: Banded, roles: Roles) -> dict[str, np.ndarray]:
 
 
 def _with_columns(
-    frame: nw.DataFrame[Any], added: dict[str, np.ndarray], heirs: dict[str, str | None]
+    frame: nw.DataFrame[Any], added: dict[str, np.ndarray], replacements: dict[str, str | None]
 ) -> nw.DataFrame[Any]:
-    """A new column stands where the one that it replaces did."""
-    labels = {str(label): label for label in frame.columns}  # pandas' may be numbers, such as 0.1.
-    renamed = {new: old for old, new in heirs.items() if new and new not in labels}
-    gone = [labels[old] for old, new in heirs.items() if old != new and old not in renamed.values()]
-    if heirs:
+    """The frame with the new columns. One that replaces an old column takes its position.
+
+    `replacements` is the result of `superseded`.
+    """
+    labels = {str(label): label for label in frame.columns}  # In pandas a label may be a number, such as 0.1.
+    renamed = {new: old for old, new in replacements.items() if new and new not in labels}
+    gone = [labels[old] for old, new in replacements.items() if old != new and old not in renamed.values()]
+    if replacements:
         frame = frame.drop(gone).rename({old: new for new, old in renamed.items()})
     if isinstance(native := frame.to_native(), pd.DataFrame):
-        return nw.from_native(native.assign(**added))  # By position: a joined frame repeats its index labels.
+        # Arrays are assigned by position, which is safe even if the index repeats its labels.
+        return nw.from_native(native.assign(**added))
     return frame.with_columns(nw.new_series(*each, backend=frame.implementation) for each in added.items())
 
 

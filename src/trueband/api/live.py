@@ -24,12 +24,47 @@ from trueband.table.forecasts import Forecasts, stretches
 
 
 class Calibrator:
-    """`intervals` for a stream: `predict` gives the next step's bounds, and `update` takes its outcome.
+    """Prediction intervals for a stream: `predict` gives the next bounds, and `update` takes an outcome.
 
-    The arguments are those of `intervals`. The first forecast fixes the shape: a number for one series, or
-    one value a series for a panel. A step's interval uses the outcomes that have been given, up to the one
-    `ahead` steps before it. So if each comes in time, the bounds are exactly those of `intervals`.
-    With `watch`, each outcome is also tested for signs of a broken model, which `alerts` lists.
+    The interval for a step uses the outcomes that have been given, up to that of `ahead` steps earlier. If
+    each outcome is given in time, the bounds are exactly those of `intervals`. Threads may share a
+    Calibrator.
+
+    Parameters
+    ----------
+    alpha : float, default 0.1
+        The share of outcomes that may be missed. 0.1 gives 90% intervals.
+    ahead : int, default 1
+        How many steps before its outcome each forecast is made.
+    method : str, default "Auto"
+        The name of a built-in method. A function of your own has no state to carry from step to step, and is
+        refused.
+    seasonal_period : int, optional
+        The number of steps in a season, such as 24 for hourly data. Without it, Auto looks for one.
+    score : str, default "signed-residual"
+        How an error is measured. `intervals` lists the choices.
+    minsize : float, default 0
+        The least width. A narrower or empty interval is widened to this about its centre.
+    watch : bool, default False
+        Whether to test each outcome for signs of a broken model, which `alerts` then lists. The bounds stay
+        the same, and each step is slower.
+    **settings
+        The method's settings, such as `lr=0.1`.
+
+    References
+    ----------
+    docs/methods.md compares the methods, and docs/auto.md describes the default.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> y = np.random.default_rng(0).normal(100, 5, size=300)
+    >>> live = tb.Calibrator(alpha=0.1)
+    >>> for outcome in y:
+    ...     lower, upper = live.predict(100.0)
+    ...     live.update(outcome)
+    >>> 85 < lower < 95 and 105 < upper < 115
+    True
     """
 
     def __init__(
@@ -60,30 +95,81 @@ class Calibrator:
         self._minsize = request.minsize
         self._lock = Lock()
         self._shape: tuple[int, ...] | None = None
-        self._walks: list[Walk] = []  # One for both ends, or one for each side.
-        self._bases: deque[Pair] = deque()  # Of the pending steps, if the score needs them.
+        self._walks: list[Walk] = []  # One walk that gives both ends, or one walk for each side.
+        self._bases: deque[Pair] = deque()  # The base interval of each pending step, for symmetric scores.
         self._counts = np.zeros(1, COUNTS)
-        self._issued = self._known = self._steps = 0  # There is room for `_steps` steps.
-        # With one series and one walk, floats go straight to compiled code.
+        self._issued = self._known = self._steps = 0  # The walks' arrays have room for `_steps` steps.
+        # The fast path, for one series and one walk: floats go straight to compiled code.
         self._quick_predict: Callable[[float], Any] = _declined
         self._quick_update: Callable[[float], Any] = _declined
 
     @property
     def pending(self) -> int:
-        """How many predictions are waiting for their outcomes."""
+        """How many predictions are waiting for their outcomes.
+
+        Examples
+        --------
+        >>> import trueband as tb
+        >>> live = tb.Calibrator(method="P")
+        >>> lower, upper = live.predict(10.0)
+        >>> live.pending
+        1
+        """
         issued, known = self._counts.item()[:2]
         return issued - known
 
     @property
     def alerts(self) -> list[Alert]:
-        """The alerts that stand. Series and steps are counted from 0."""
+        """The signs of a broken model that hold after the latest outcome. It needs `watch=True`.
+
+        Returns
+        -------
+        list of Alert
+            Each has a `kind`, a `series` and the step `since` which the evidence has built up. The kinds are
+            "forecasts too low", "forecasts too high", "wider bands", "lost coverage" and "outcomes stopped".
+            Series and steps are counted from 0, and `series` is None for the panel as a whole.
+
+        References
+        ----------
+        Each test is a CUSUM: Page 1954, "Continuous inspection schemes", Biometrika 41.
+
+        Examples
+        --------
+        >>> import numpy as np, trueband as tb
+        >>> live = tb.Calibrator(method="P", watch=True)
+        >>> for step, y in enumerate(np.random.default_rng(0).normal(400, 20, 105)):
+        ...     lower, upper = live.predict(400.0 if step < 100 else 200.0)
+        ...     live.update(y)
+        >>> live.alerts[0].kind
+        'forecasts too low'
+        """
         if not self._watches:
             raise InputError("This Calibrator does not watch for alerts. Make it with watch=True.")
         with self._turn():
             return [alert._replace(since=int(alert.since)) for alert in standing(self._tests)]
 
     def predict(self, forecast: ArrayLike) -> tuple[Any, Any]:
-        """The lower and upper bound for the next step. A forecast of NaN gives NaN."""
+        """The lower and upper bound for the next step.
+
+        Parameters
+        ----------
+        forecast : float or array_like
+            A number for one series, or one number for each series of a panel. The first call fixes which. The
+            CQR scores need a further, last axis of quantiles. For a step with no forecast, give NaN and then
+            call `update` as usual, so that the season stays in step.
+
+        Returns
+        -------
+        lower, upper : float or ndarray
+            Numbers for one series, and arrays for a panel. They are NaN where the forecast is.
+
+        Examples
+        --------
+        >>> import trueband as tb
+        >>> lower, upper = tb.Calibrator(method="P").predict([10.0, 2000.0, 3.5])
+        >>> lower.shape
+        (3,)
+        """
         if isinstance(forecast, float) and (ends := self._quick_predict(forecast)):
             if ends[1] - ends[0] >= self._minsize:
                 return ends
@@ -93,18 +179,65 @@ class Calibrator:
             return self._predict(forecast)
 
     def update(self, y: ArrayLike | None) -> None:
-        """Give the outcome of the oldest pending prediction. NaN or None says that it will never come."""
+        """Give the outcome of the oldest prediction that is still waiting for one.
+
+        Parameters
+        ----------
+        y : float, array_like or None
+            A number for one series, or one number for each series of a panel. NaN or None says that the
+            outcome will never come. It then counts as neither a hit nor a miss.
+
+        Examples
+        --------
+        >>> import trueband as tb
+        >>> live = tb.Calibrator(method="P", ahead=2)
+        >>> monday, tuesday = live.predict(10.0), live.predict(11.0)
+        >>> live.update(10.4)  # Monday's outcome.
+        >>> live.pending
+        1
+        """
         if not (isinstance(y, float) and self._quick_update(y)):
             with self._turn():
                 self._update(y)
 
     def save(self, path: str | Path) -> None:
-        """Write the whole state, pending predictions included. A failed write leaves the old file."""
+        """Write the whole state to a file, with the settings and the pending predictions.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file, by convention an `.npz`. An old file is replaced only once the new one is complete.
+
+        Examples
+        --------
+        >>> import trueband as tb
+        >>> tb.Calibrator(method="P").save("state.npz")
+        """
         write_state(Path(path), CALIBRATOR, self.__getstate__())
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """Carry on from where `save` left off."""
+        """A Calibrator that carries on from where `save` left off.
+
+        Parameters
+        ----------
+        path : str or Path
+            A file that `save` wrote, in this release or an earlier one. A damaged file is refused.
+
+        Returns
+        -------
+        Calibrator
+            It has the settings that were saved, even where a default has changed since.
+
+        Examples
+        --------
+        >>> import trueband as tb
+        >>> live = tb.Calibrator(method="P")
+        >>> lower, upper = live.predict(10.0)
+        >>> live.save("state.npz")
+        >>> tb.Calibrator.load("state.npz").pending
+        1
+        """
         live = cls.__new__(cls)
         with open_state(Path(path), CALIBRATOR) as saved:
             live.__setstate__(saved)
@@ -139,7 +272,11 @@ class Calibrator:
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        """Keep other threads out, those in the quick steps too, and work on the counts in Python."""
+        """Hold the lock for work in Python, and keep the counts of steps in sync with the fast path.
+
+        The fast path takes no lock. Setting `room` to 0 makes it decline, so that other threads come here and
+        wait.
+        """
         with self._lock:
             self._counts["room"] = 0
             self._issued, self._known = self._counts.item()[:2]
@@ -161,10 +298,10 @@ class Calibrator:
             self._make_room()
         starts = [high] if self._request.joint else side_forecasts(score, low, high)
         for walk, start in zip(self._walks, starts, strict=True):
-            walk.job.forecast[:] = start
+            walk.buffers.forecast[:] = start
             walk.loop(self._issued + 1, self._known)
         self._issued += 1
-        ends = [walk.job.results.copy() for walk in self._walks]
+        ends = [walk.buffers.results.copy() for walk in self._walks]
         if self._request.joint:
             return self._finish(ends[0][0], ends[0][1], low, high)
         if score.symmetric:
@@ -187,7 +324,7 @@ class Calibrator:
         low, high = self._bases.popleft() if self._bases else (values, values)
         outcomes = [values] if self._request.joint else side_outcomes(self._request.score, low, high, values)
         for walk, outcome in zip(self._walks, outcomes, strict=True):
-            walk.job.waiting["y"][:, self._known % walk.slots] = outcome
+            walk.buffers.waiting["y"][:, self._known % walk.slots] = outcome
         if self._watches:
             self._watch(values.flatten())
         self._known += 1
@@ -208,12 +345,13 @@ class Calibrator:
         return self._issued - self._known >= self._walks[0].slots
 
     def _make_room(self) -> None:
-        """Move to larger arrays, unless these will do for twice the steps."""
+        """Move the state to larger arrays, unless the present ones can hold twice the steps so far."""
         walk, self._steps = self._walks[0], max(2 * self._issued, 128)
         if self._is_full() or walk.slots < self._request.kernel.ahead or not walk.has_room_for(self._steps):
             self._start([_checkpoint(walk) for walk in self._walks])
 
     def _start(self, checkpoints: list[Checkpoint] | list[None]) -> None:
+        """Make the walks, each from its checkpoint if it has one, and set up the fast path if it applies."""
         request, kernel = self._request, self._request.kernel
         self._steps, series = max(2 * self._issued, 128), self._shape[0] if self._shape else 1
         rule, slots = (
@@ -226,15 +364,17 @@ class Calibrator:
             table = Forecasts.of_arrays(*row, kernel.ahead, kernel.seasonal_period)
             self._walks.append(Walk(rule, table, saved, slots=slots, live=self._steps))
         if not self._shape and request.joint and not self._watches:
-            # The old counts stay without room, for any thread that is about to call the old steps.
+            # Another thread may be about to call the old fast path. Its counts keep `room` at 0, so it will
+            # decline.
             self._counts = self._counts.copy()
             self._quick_predict, self._quick_update = stepper(self._walks[0], self._counts)
 
 
 def _declined(value: float) -> None:
-    """The quick step of a Calibrator that has none."""
+    """Stands in for the fast path where there is none. Returning None sends the caller to the slow path."""
 
 
 def _checkpoint(walk: Walk) -> Checkpoint:
+    """The state of a live walk, with the rows that it has issued but not yet learnt from."""
     firsts, counts = walk.cursors["arrival"], walk.cursors["issued"] - walk.cursors["arrival"]
     return walk.checkpoint(np.repeat(np.arange(len(counts)), counts), stretches(firsts, counts))

@@ -1,4 +1,4 @@
-"""What a caller asks for, checked once for every door, and the bounds that it gives on a table."""
+"""A caller's levels, method, score and settings, checked in one place for every entry point."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -30,17 +30,19 @@ from trueband.table.forecasts import Forecasts
 
 Limits = tuple[float | None, float | None]
 
-# Every method may be given these, so a user's function has them checked as a kernel's are.
+# Settings that every method accepts. They are validated even when the method is a user's function.
 _SHARED = ("ahead", "seasonal_period", "T_burnin")
 
 
 @dataclass(frozen=True)
 class Request:
+    """What a caller asks for. `bounds` and `columns` run it on a table."""
+
     alphas: tuple[float, ...]  # The miss rate of each band, from the narrowest band to the widest.
     method: Method
     score: Score
     minsize: float
-    kernel: Kernel  # A user's function has the bare base class, for the shared settings.
+    kernel: Kernel  # For a user's function this is a plain `Kernel`, which holds the shared settings.
     settings: dict[str, Any]
     levels: tuple[float, ...] = ()  # In percent. These and `quantiles` name the columns of a table's bands.
     quantiles: tuple[float, ...] = ()
@@ -48,6 +50,7 @@ class Request:
 
     @classmethod
     def of(cls, alphas: Sequence[float], method: Any, score: str, minsize: float, **settings: Any) -> Self:
+        """A checked request for bands with these miss rates."""
         for alpha in alphas:
             if not (isinstance(alpha, Real) and 0 < alpha < 1):
                 raise InputError(
@@ -73,6 +76,7 @@ class Request:
         minsize: float = 0.0,
         **settings: Any,
     ) -> Self:
+        """A checked request for bands at levels in percent, and for single quantiles."""
         if "alpha" in settings:
             raise InputError("Give level in place of alpha: level=90 is alpha=0.1.")
         levels = _checked(level, 1, 100, "level is {!r}: it is a percentage between 1 and 100, such as 90.")
@@ -91,7 +95,7 @@ class Request:
         return self.kernel.model_dump(exclude={"alpha", "sides", "ahead", "seasonal_period"})
 
     def keeping(self, saved: Mapping[str, Any]) -> Self:
-        """With the values from an earlier `method_settings`, in case a default has changed since."""
+        """A copy with the settings that `method_settings` once gave, in case a default has changed since."""
         now = self.method_settings()
         changed = {key: value for key, value in saved.items() if key in now and str(value) != str(now[key])}
         return replace(self, kernel=self.kernel.model_copy(update=changed))
@@ -108,7 +112,11 @@ class Request:
     def columns(
         self, name: str, table: Forecasts, resumption: Resumption | None, part: str
     ) -> dict[str, Any]:
-        """The new columns for this forecast: its bounds from lowest to highest, and then its quantiles."""
+        """The new columns for the forecast `name`: its bounds from lowest to highest, and then its quantiles.
+
+        `part` says whether the table holds the given rows or one kind of sum. With `name`, it identifies the
+        run's checkpoints in `resumption`.
+        """
         bases = [own_band(name, table, alpha) for alpha in self.alphas] if self.score.quantiles else None
         bounds = dict(zip(self.alphas, self.bounds(table, resumption, f"{part}: {name}", bases), strict=True))
         bands = {level: bounds[_alpha_of_level(level)] for level in self.levels}
@@ -130,7 +138,11 @@ class Request:
         scorecasts: Pair | None = None,
         data: Any = None,
     ) -> list[Pair]:
-        """The lower and upper bounds at each of `alphas`. `bases` are the bands that CQR starts from."""
+        """The lower and upper bounds at each of `alphas`.
+
+        `name` identifies the run's checkpoints in `resumption`. `bases` are the model's own bands, one for
+        each alpha, which the CQR scores start from.
+        """
         bases = bases or [(table.forecast, table.forecast)] * len(self.alphas)
         if self.joint and scores is None and scorecasts is None:
             ends = run(self.rule(self.alphas, joint=True), table, resumption, name)
@@ -146,7 +158,8 @@ class Request:
             ]
         for place, (lower, upper) in enumerate(bounds):
             settle(lower, upper, *bases[place], self.minsize, self.kernel.never_empty or bool(self.quantiles))
-            if place:  # Only widening, so that no level covers less than it would alone.
+            # Nest the bands by widening the outer one, so that no level covers less than it would alone.
+            if place:
                 np.fmin(lower, bounds[place - 1][0], out=lower)
                 np.fmax(upper, bounds[place - 1][1], out=upper)
             if self.limits != (-math.inf, math.inf):
@@ -161,7 +174,11 @@ class Request:
         return self.method.offered() | given | period | {"data": data}
 
     def _from_table(self, table: Forecasts, data: Any) -> list[Pair]:
-        """Such a function gives quantiles of the outcome. Of the score, only its having one end matters."""
+        """The bounds from a user's function of the whole table.
+
+        Such a function gives quantiles of the outcome directly. So the score only decides whether there is a
+        lower bound.
+        """
         function, offered = self.method.function, self._offered(table, data)
         if self.score.name == "upper":
             uppers = run_on_table(function, table, [1 - alpha for alpha in self.alphas], **offered)

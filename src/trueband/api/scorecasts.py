@@ -22,7 +22,7 @@ from trueband.support.arrays import as_floats
 from trueband.support.errors import InputError
 from trueband.table.forecasts import Forecasts
 
-OWN_LAGS = 2  # Besides its latest score, which every series offers.
+OWN_LAGS = 2  # How many of a series' own earlier scores are features, besides every series' latest.
 _ROUNDING = 1e-12
 SETTINGS = fields(level=float, window=int, penalty=float)
 
@@ -38,12 +38,55 @@ def panel_scorecasts(
     penalty: float = 0.5,
     series: int | None = None,
 ) -> np.ndarray:
-    """The `scorecasts` for `intervals` with PID and the same arguments, on a (series, steps) panel.
+    """Forecasts of each series' score from the scores of a whole panel, for PID's `scorecasts`.
 
-    At each step, each series' last `window` arrived scores are fitted by an L1-penalised quantile regression
-    on every series' score `ahead` steps earlier, and on two more of its own. Step t uses
-    `y[:, : t - ahead + 1]` only, and is NaN where the window holds no score. `penalty` 1 is about the least
-    that keeps unrelated series out of the fit. With `series`, only that row is returned.
+    This helps where errors show in some series before others, as when a wave of cases crosses a country. At
+    each step, a series' recent scores are fitted by an L1-penalised quantile regression. Its features are
+    every series' score `ahead` steps earlier, and the series' own two scores before that. Step t uses only
+    `y[:, : t - ahead + 1]`.
+
+    Give `intervals` the same `alpha`, `ahead` and `score`. The time grows with the square of the number of
+    series, so split a panel of thousands into related groups.
+
+    Parameters
+    ----------
+    y : array_like, shape (series, steps)
+        The outcomes, with NaN where one is missing. Each series may have its own units.
+    forecast : array_like, shaped like `y`
+        The forecasts. The CQR scores need a further, last axis of quantiles.
+    alpha : float, default 0.1
+        The share of outcomes that the intervals may miss.
+    ahead : int, default 1
+        How many steps before its outcome each forecast was made.
+    score : str, default "signed-residual"
+        How an error is measured. `intervals` lists the choices.
+    window : int, default 40
+        How many of the latest known steps each fit uses.
+    penalty : float, default 0.5
+        The strength of the L1 penalty. 1 is about the least that keeps unrelated series out of the fit.
+    series : int, optional
+        The one row of `y` to compute. By default, all.
+
+    Returns
+    -------
+    ndarray
+        Shaped like `y`, or like one row of it if `series` is given. A score with two sides adds a last axis
+        of (lower, upper). It is NaN where the window holds no score.
+
+    References
+    ----------
+    Angelopoulos, Candès and Tibshirani 2023, "Conformal PID control for time series prediction",
+    arXiv:2307.16895.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> y, forecast = np.random.default_rng(0).normal(size=(3, 200)), np.zeros((3, 200))
+    >>> y[0, 1:] += 5 * y[1, :-1]  # The first series follows the second.
+    >>> casts = tb.panel_scorecasts(y, forecast, alpha=0.2)
+    >>> casts.shape
+    (3, 200, 2)
+    >>> lower, upper = tb.intervals(y, forecast, alpha=0.2, method="PID", scorecasts=casts)
     """
     request = Request.of([alpha], "PID", score, 0.0, ahead=ahead)
     kind, outcomes = request.score, as_floats(y, "y", dimensions=(2,))
@@ -75,14 +118,14 @@ def _check(window: int, penalty: float, series: int | None, count: int) -> None:
 class ScorecasterState(NamedTuple):
     scores: np.ndarray  # [pool, step, series]
     standard: np.ndarray  # [pool, step, series]: the latest scores, in standard deviations.
-    stops: np.ndarray  # [pool]: the step at which those stop.
+    stops: np.ndarray  # [pool]: the first step whose scores are not known yet.
     settings: np.ndarray
-    x: np.ndarray  # These two are room for one fit.
+    x: np.ndarray  # Scratch space for one fit, as is `targets`.
     targets: np.ndarray
 
 
 class Scorecaster(Rule):
-    """The scorecast of each row, where a table is one pool of series with the same steps."""
+    """Issues the scorecast of each row. The table must be one pool of series that all have the same steps."""
 
     State, name, width, longest_round = ScorecasterState, "scorecaster", 1, 1
 
@@ -91,7 +134,8 @@ class Scorecaster(Rule):
 
     def build(self, extent: Extent) -> dict[str, Store | np.ndarray]:
         count, level, window = extent.table.count, self.level, self.window
-        # Noise alone pulls on the likeliest of the features about this hard, times the root of the rows.
+        # With features of pure noise, the loss's largest gradient is about this times the root of the number
+        # of rows. A penalty of that size keeps them all out of the fit.
         noise = math.sqrt(2 * level * (1 - level) * math.log(count + OWN_LAGS))
         span = min(window + extent.table.ahead + OWN_LAGS, extent.steps)
         return {
@@ -131,7 +175,7 @@ class Scorecaster(Rule):
         issued[0] = _predicted(x[: rows + 1], targets[:rows], settings.level, penalty) if rows else math.nan
 
 
-@compiled  # Apart from the engine's loop, which would be slowed at every row by a part that allocates.
+@compiled  # Compiled apart from the engine's loop: allocating inside the loop would slow down every row.
 def _predicted(x: np.ndarray, targets: np.ndarray, level: float, penalty: float) -> float:
     """The value at the last row of `x` of a fit on the other rows."""
     weights = fit_quantile_lasso(x[:-1], targets, level, penalty)
@@ -143,7 +187,7 @@ def _predicted(x: np.ndarray, targets: np.ndarray, level: float, penalty: float)
 
 @part
 def _standardize(scores: np.ndarray, standard: np.ndarray) -> None:
-    """Each series in standard deviations from its mean. A missing score says nothing, and so is 0."""
+    """Write each score in standard deviations from its series' mean. A missing score becomes 0, the mean."""
     standard[:] = 0.0
     for series in range(scores.shape[1]):
         count, mean, squares = 0, 0.0, 0.0

@@ -50,9 +50,11 @@ def base_interval(score: Score, forecast: np.ndarray) -> Pair:
 
 
 def side_forecasts(score: Score, low: np.ndarray, high: np.ndarray) -> list[np.ndarray]:
-    """A method gives upper bounds. This is the forecast that each of its `score.sides` runs starts from.
+    """The forecast for each of the `score.sides` runs of a method.
 
-    A lower bound on y is an upper bound on -y, and a radius is one on the larger score, from zero.
+    A method only gives upper bounds, so other bounds are turned into those. A lower bound on y is an upper
+    bound on -y. A symmetric radius is an upper bound on the larger of the two scores, with a forecast of
+    zero.
     """
     if score.symmetric:
         return [0 * high]  # NaN where there is no forecast.
@@ -60,21 +62,21 @@ def side_forecasts(score: Score, low: np.ndarray, high: np.ndarray) -> list[np.n
 
 
 def side_outcomes(score: Score, low: np.ndarray, high: np.ndarray, y: np.ndarray) -> list[np.ndarray]:
-    """What each of those runs has to bound."""
+    """The values that each run of `side_forecasts` has to bound from above."""
     if score.symmetric:
         return [np.maximum(low - y, y - high)]
     return [y, -y] if score.sides == 2 else [y]
 
 
 def join_sides(score: Score, low: np.ndarray, high: np.ndarray, bounds: list[np.ndarray]) -> Pair:
-    """The interval that those runs' upper bounds give."""
+    """The interval, from the upper bound that each run of `side_forecasts` gave."""
     if score.symmetric:
         return -widen(-low, bounds[0]), widen(high, bounds[0])
     return -bounds[1] if score.sides == 2 else low - np.inf, bounds[0]
 
 
 def widen(base: np.ndarray, threshold: np.ndarray) -> np.ndarray:
-    """The upper bound that a threshold gives: `kernel.add_outward` on arrays. Negate for a lower bound."""
+    """`base + threshold`, rounded outward as `kernel.add_outward` does, but for arrays."""
     total = base + threshold
     cancelled = (base != 0) & (np.abs(total) < 2 * np.abs(threshold))
     return total + np.where(cancelled, EPSILON * np.abs(threshold), 0.0)
@@ -83,7 +85,11 @@ def widen(base: np.ndarray, threshold: np.ndarray) -> np.ndarray:
 def settle(
     lower: np.ndarray, upper: np.ndarray, low: np.ndarray, high: np.ndarray, minsize: float, never_empty: bool
 ) -> None:
-    """In place, widen each interval under `minsize` about its centre, and mark the empty ones with NaN."""
+    """In place, widen each interval that is narrower than `minsize` about its centre.
+
+    If `minsize` is 0, an interval whose ends cross is empty and gets NaN at both. With `never_empty` it
+    shrinks to its centre instead.
+    """
     with np.errstate(invalid="ignore"):
         short = ~(upper - lower >= minsize)
         if short.any():

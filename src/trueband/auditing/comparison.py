@@ -13,7 +13,10 @@ from trueband.support.errors import InputError
 
 
 def compare(rows: Rows, history: Any = None, ahead: int | None = None) -> Iterator[str]:
-    """A sentence for each band with two ends. The columns must have their usual names, such as `ds`."""
+    """For each band with two ends, a sentence on how trueband's own would have done.
+
+    The frame's columns must have the default names of `calibrate`, such as `ds`.
+    """
     bands, roles = [band for band in rows.bands if band.lower and band.upper], rows.roles
     if not (bands and np.isfinite(rows.y).any()):
         return
@@ -40,7 +43,11 @@ def compare(rows: Rows, history: Any = None, ahead: int | None = None) -> Iterat
 
 
 def _beside(band: Band, columns: np.ndarray) -> str:
-    """`columns` are the outcomes, the band's ends and trueband's. Only rows that have all five count."""
+    """A sentence that compares the audited band with trueband's.
+
+    `columns` has five arrays: the outcomes, the audited band's ends and trueband's. Only rows that are finite
+    in all five count.
+    """
     y, *ends = columns[:, np.isfinite(columns).all(axis=0)]
     if not len(y):
         return f"No outcome has a bounded band both from {band.title} and from trueband."

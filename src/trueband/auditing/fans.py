@@ -1,4 +1,4 @@
-"""The latest outcomes, forecasts and bands of every series, packed small enough for one page."""
+"""The data for the fan charts: each series' latest outcomes, forecasts and bands, packed to fit in a page."""
 
 import json
 from typing import Any
@@ -10,10 +10,11 @@ from trueband import metrics
 from trueband.auditing.rows import Rows
 from trueband.report.page.arrays import encode_array
 
-MOST_POINTS = 2000  # Of one series.
-MOST_BYTES = 4_500_000  # Plotly takes nearly as much again.
+MOST_POINTS = 2000  # The most times that are drawn for one series.
+MOST_BYTES = 4_500_000  # The budget for this data. The page also embeds Plotly, which is nearly as large.
 MISSING = 65535
-_FINE, _COARSE = 65000, 250  # Steps in a series' range. The coarse ones are about a pixel each.
+# Values are rounded to one of this many steps of their series' range. A coarse step is about one pixel.
+_FINE, _COARSE = 65000, 250
 
 
 def fan_data(rows: Rows) -> dict[str, Any]:
@@ -26,7 +27,7 @@ def fan_data(rows: Rows) -> dict[str, Any]:
     later_points = np.cumsum(counts).repeat(counts) - np.arange(len(order)) - 1
 
     values, forecasts = _columns(rows)
-    # Packing leaves about a byte of each value.
+    # A first guess at how many points fit, at about one byte for each packed value.
     points = min(MOST_POINTS, counts.max(), max(MOST_BYTES // len(values) // len(counts), 1))
     while True:
         packed = _packed(rows, values, order[later_points < points])
@@ -39,7 +40,7 @@ def fan_data(rows: Rows) -> dict[str, Any]:
 
 
 def _columns(rows: Rows) -> tuple[list[np.ndarray], list[dict[str, Any]]]:
-    """The outcomes and all that is drawn with them, and where each forecast finds its own among them."""
+    """The arrays to draw, starting with the outcomes, and for each forecast the indices of its own arrays."""
     values = [rows.y]
 
     def place(column: np.ndarray) -> int:
@@ -54,7 +55,7 @@ def _columns(rows: Rows) -> tuple[list[np.ndarray], list[dict[str, Any]]]:
         ):
             lower, upper = rows.ends(band)
             bands.append({"level": band.level, "lower": place(lower), "upper": place(upper)})
-            if len(bands) == 1:  # Rounded values could not show a near miss.
+            if len(bands) == 1:  # Mark the widest band's misses here, as rounding could hide a near miss.
                 is_scored = ~np.isnan(rows.y) & ~np.isnan(lower) & ~np.isnan(upper)
                 missed = place(np.where(is_scored & ~metrics.covered(rows.y, lower, upper), rows.y, np.nan))
         if bands:
@@ -65,7 +66,7 @@ def _columns(rows: Rows) -> tuple[list[np.ndarray], list[dict[str, Any]]]:
 
 
 def _packed(rows: Rows, values: list[np.ndarray], kept: np.ndarray) -> dict[str, Any]:
-    """Each value becomes a whole number of its series' units above that series' lowest value."""
+    """The `kept` rows, with each value rounded to a whole number of steps above its series' lowest value."""
     table = np.array([column[kept] for column in values])
     counts = np.bincount(rows.series[0][kept])
     starts = np.cumsum(counts) - counts

@@ -29,12 +29,13 @@ class Findings:
         self.rows, self.overall = rows, audit_table(rows)
         keys = find_keys(rows, by)
         self.asked = audit_table(rows, keys) if keys else self.overall
-        # Each table is under a derived key, or else under the columns that the user named.
+        # An audit table for each grouping. Several keys together are stored under their joined names.
         self.groups: dict[Key, pd.DataFrame] = {}
         if keys:
             self.groups[keys[0] if len(keys) == 1 else ", ".join(by)] = self.asked
         for key in (each for each in Derived if each not in self.groups):
-            with suppress(InputError):  # Horizons are unknown without cutoffs, or off a grid of times.
+            # There are no horizons without cutoffs, or if the times are irregular.
+            with suppress(InputError):
                 self.groups[key] = audit_table(rows, [key])
 
     def headline(self) -> str:
@@ -61,6 +62,11 @@ class Findings:
             yield paragraph
 
     def _places(self, band: int) -> Iterator[str]:
+        """A phrase for each grouping in which this band is too narrow.
+
+        A grouping that the user did not ask for is mentioned only if more of its groups fail than chance
+        explains.
+        """
         for key, table in self.groups.items():
             own = table.loc[[band]]
             narrow = own[own["verdict"] == TOO_NARROW].sort_values("coverage", kind="stable")
@@ -80,11 +86,15 @@ def group_labels(table: pd.DataFrame) -> list[str]:
 
 
 def _by_chance(groups: int) -> float:
-    """One honest group in 40 is called too narrow. This is their count, plus two standard deviations."""
+    """How many of this many honest groups might be called too narrow by chance.
+
+    One in 40 is, on average. This is that mean plus two standard deviations.
+    """
     return groups / 40 + 2 * (groups / 40) ** 0.5
 
 
 def _record(row: Any) -> str:
+    """The rest of a sentence that starts with a band's title: its verdict and its coverage."""
     if not row.rows:
         return "has no row with both an outcome and a bounded band."
     record = (

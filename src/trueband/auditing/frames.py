@@ -1,4 +1,4 @@
-"""`tb.audit`"""
+"""`tb.audit`, which audits the bands in a frame."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -27,20 +27,61 @@ def audit(
     target_col: str = "y",
     cutoff_col: str = "cutoff",
 ) -> Any:
-    """Whether a frame's bands or quantiles kept their promise, whoever made them.
+    """Whether a frame's bands or quantiles covered as often as they promised, whichever tool made them.
 
-    The result is a frame with a row for each forecast, level and group. It has `rows`, `coverage` with its
-    95% interval from `coverage_low` to `coverage_high`, `below_share`, `above_share`, `median_width`,
-    `interval_score` and a `verdict`: "honest", "too narrow", "too wide" or "too few rows". Rows with no
-    outcome or no bounded band are left out.
+    Rows with no outcome or no bounded band are left out.
 
-    - `frame`: outcomes, and bands such as `model-lo-90` and `model-hi-90` or quantiles such as `0.1`.
-    - `by`: "horizon", "series", "period", "size" (of the forecast), any column, or a list of these.
-    - `forecasts`: the forecasts to audit. By default, all that have bands.
-    - `band` and `level`: the lower and upper column of a band whose names do not say its level, and that
-      level in percent.
-    - `freq` and the names of columns: as in `calibrate`.
+    Parameters
+    ----------
+    frame : pandas, Polars, Arrow or DuckDB table
+        Outcomes, with bands such as `model-lo-90` and `model-hi-90`, or quantiles such as `0.1` and `0.9`.
+        Two opposite quantiles make a band, and one with no opposite is a band with one end. Without a column
+        of times, each series' rows are taken to be in order of time.
+    by : str or list of str, optional
+        How to group the rows. By default they are one group. Each item is the name of a column, or one of:
 
+        - "horizon": the steps from the cutoff.
+        - "series": each series.
+        - "period": each time or, if there are more than 40, each day, week, month or the like.
+        - "size": fifths of the rows, by the size of the forecast.
+    forecasts : str or list of str, optional
+        The forecasts to audit. By default, all that have bands.
+    band : (str, str), optional
+        The lower and the upper column of a band whose names do not say its level.
+    level : float, optional
+        The level of `band`, in percent.
+    freq : str, int or pandas offset, optional
+        The time step in which horizons are counted, such as "D". By default it is found from the times.
+    id_col : str or list of str, default "unique_id"
+        The column or columns that tell series apart.
+    time_col : str, default "ds"
+        The column of times.
+    target_col : str, default "y"
+        The column of outcomes.
+    cutoff_col : str, default "cutoff"
+        The column with the time of the last outcome that each forecast could use.
+
+    Returns
+    -------
+    frame of the same library as `frame`
+        A row for each forecast, level and group, with these columns:
+
+        - `rows`: how many have an outcome and a band.
+        - `coverage`: the share of their outcomes inside the band.
+        - `coverage_low`, `coverage_high`: a 95% interval for it, which allows for misses that come together.
+        - `below_share`, `above_share`: the shares that missed on each side.
+        - `median_width`: that of the band.
+        - `interval_score`: the mean of the width plus a penalty for each miss. Lower is better.
+        - `verdict`: "too narrow" or "too wide" if the level lies outside that interval. Otherwise "honest",
+          or "too few rows" if there is less evidence than 40 independent rows would give.
+
+    References
+    ----------
+    The interval score is from Gneiting and Raftery 2007, "Strictly proper scoring rules, prediction, and
+    estimation", Journal of the American Statistical Association 102.
+
+    Examples
+    --------
     >>> import numpy as np, pandas as pd, trueband as tb
     >>> y = np.random.default_rng(0).normal(size=1000)
     >>> frame = pd.DataFrame({"ds": range(1000), "y": y, "model-lo-90": -1.0, "model-hi-90": 1.0})

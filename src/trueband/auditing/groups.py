@@ -10,7 +10,7 @@ from trueband.auditing.rows import Rows, distinct
 from trueband.data.roles import Model
 from trueband.support.errors import unknown
 
-_MOST_GROUPS = 40  # Of periods, and of the values of a measurement that are shown one by one.
+_MOST_GROUPS = 40  # With more distinct times or measured values than this, they are grouped into ranges.
 
 
 class Derived(Enum):
@@ -26,7 +26,7 @@ Key = str | Derived  # A string names a column.
 
 
 def find_keys(rows: Rows, by: Sequence[str]) -> list[Key]:
-    """A column counts before a derived key of the same name."""
+    """The grouping key for each name in `by`. A column called "horizon" or the like comes first."""
     derived = [each.value for each in Derived]
     for name in by:
         if name not in (*derived, *rows.columns):
@@ -35,7 +35,7 @@ def find_keys(rows: Rows, by: Sequence[str]) -> list[Key]:
 
 
 def groups_of(rows: Rows, keys: Sequence[Key], model: Model) -> tuple[np.ndarray, pd.DataFrame]:
-    """A code for each row, and the labels of each code."""
+    """The number of each row's group, and a frame with the labels of each group."""
     if not keys:
         return np.zeros(len(rows.y), np.int64), pd.DataFrame(index=[0])
     if list(keys) == [Derived.SERIES]:
@@ -56,7 +56,7 @@ def groups_of(rows: Rows, keys: Sequence[Key], model: Model) -> tuple[np.ndarray
 
 
 def _periods(times: pd.Index) -> pd.Index:
-    """The start of each time's period, for the shortest kind of period of which there are few enough."""
+    """The start of each time's period, for the shortest period that gives few enough groups."""
     if len(times) > _MOST_GROUPS and isinstance(times, pd.DatetimeIndex):
         for unit in "hDWMQY":
             starts = times.tz_localize(None).to_period(unit).start_time

@@ -63,7 +63,7 @@ def _sections(findings: Findings, worst: pd.DataFrame) -> Iterator[Chart | Table
 
 
 def _worst_series(findings: Findings) -> pd.DataFrame:
-    """Each series is judged by the band whose coverage lies most standard errors below its level."""
+    """The series that cover worst, ranked by how many standard errors their worst band is below its level."""
     rows, table = findings.rows, findings.groups[Derived.SERIES].query("rows > 0")
     promised = table["level"] / 100
     surplus = (table["coverage"] - promised) * np.sqrt(table["rows"] / promised / (1 - promised))
@@ -92,7 +92,7 @@ def _promised_and_actual(findings: Findings) -> Chart:
 
 
 def _coverage_by(key: Key, table: pd.DataFrame, findings: Findings) -> Chart:
-    """Only the widest bands show at first, if there are more bands than colours."""
+    """A chart of each band's coverage in each group. If colours run out, only the widest start visible."""
     bands, traces = findings.rows.bands, []
     by_width = sorted(range(len(bands)), key=lambda place: -bands[place].level)
     shown = by_width[: len(colours.SERIES)]

@@ -31,6 +31,8 @@ class Band(NamedTuple):
 
 @dataclass(frozen=True)
 class Rows:
+    """The audited frame. Each property is computed when it is first needed."""
+
     columns: Columns
     roles: Roles
     freq: Freq | None = None
@@ -47,7 +49,10 @@ class Rows:
         return self.columns.numbers(self.roles.y)
 
     def ends(self, band: Band) -> tuple[np.ndarray, np.ndarray]:
-        """NaN where an end is missing or unbounded. The open end of a one-sided band is infinite."""
+        """A band's lower and upper ends. They are NaN where missing or infinite in the frame.
+
+        The open end of a one-sided band is infinite.
+        """
         lower, upper = (
             self.columns.numbers(name, may_be_unbounded=True) if name else np.full(len(self.y), side * np.inf)
             for name, side in ((band.lower, -1), (band.upper, 1))
@@ -62,7 +67,7 @@ class Rows:
 
     @cached_property
     def series(self) -> tuple[np.ndarray, pd.DataFrame]:
-        """A code for each row, and each code's ids. An id may be null, as those of sums are."""
+        """The number of each row's series, and a frame with each series' ids. Ids may be null, as in sums."""
         if not self.roles.id:
             return np.zeros(len(self.y), np.int64), pd.DataFrame({"series": [self.roles.y]})
         return distinct({name: self.values(name) for name in self.roles.id})
@@ -77,7 +82,10 @@ class Rows:
 
     @cached_property
     def steps(self) -> tuple[np.ndarray, pd.Index]:
-        """Each row's place among the distinct times, and those times. With none, each row is a step."""
+        """The index of each row's time among the distinct times, and those times, sorted.
+
+        If the frame has no times, a row's position within its series is its time.
+        """
         if self.roles.time or self.roles.cutoff:
             given = self.columns.row_times(self.roles)
         else:
@@ -89,7 +97,7 @@ class Rows:
 
     @cached_property
     def first_steps(self) -> np.ndarray:
-        """The place of the first time after each row's cutoff. With no cutoff, that is the row's own time."""
+        """For each row, the index of the first time after its cutoff, or with no cutoffs of its own."""
         steps, times = self.steps
         if self.roles.fold:
             windows = [self.series[0], self.values(self.roles.fold)]

@@ -16,11 +16,11 @@ FIGURES = [
     *("rows", "coverage", "coverage_low", "coverage_high", "below_share", "above_share"),
     *("median_width", "interval_score", "verdict"),
 ]
-ENOUGH_ROWS = 40  # With less evidence than so many independent rows, a bad band could pass as honest.
+ENOUGH_ROWS = 40  # With less evidence than this many independent rows give, a bad band could pass as honest.
 
 
 def audit_table(rows: Rows, keys: Sequence[Key] = ()) -> pd.DataFrame:
-    """A row for each band and group. The index has the band's place in `rows.bands`, and the group's code."""
+    """A row for each band and group, indexed by the band's index in `rows.bands` and the group's number."""
     tables: list[pd.DataFrame] = []
     for model, bands in groupby(rows.bands, lambda band: band.model):
         if not tables or Derived.SIZE in keys:

@@ -1,7 +1,8 @@
 """Adding up one band's hits, misses, widths and scores in each group of rows.
 
-Each group is also cut into blocks of time, whose spread shows how far misses come together. A shock may be
-shared by the rows of one time or by those of one cutoff, so there are two cuts.
+Misses come together, so rows are not independent evidence. To measure that, each group is cut into blocks of
+time, and the coverage of the blocks is compared. A shock may hit all the rows of one time, or all those of
+one cutoff. So there are two cuts: cut 0 is by time, and cut 1 by cutoff.
 """
 
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from trueband.compiled import compiled, fields, part
 
 _covered, _widths = part(metrics.covered), part(metrics.widths)
 _interval_score, _upper_score = part(metrics.interval_score), part(metrics.upper_score)
-# `first` and `last` are a group's extreme steps: of its times, and of the first times after its cutoffs.
+# A group's number of rows, its longest horizon less one, and its first and last step under each cut.
 _EXTENT = fields(rows=int, horizon=int, first=(int, 2), last=(int, 2))
 _SUMS = fields(below=int, above=int, score=float)
 
@@ -31,7 +32,7 @@ class Tally(NamedTuple):
 
 
 class Blocks:
-    """The groups and blocks of the rows that are scored. Most bands of a frame share them."""
+    """The group and the blocks of each scored row. Bands that score the same rows can share one of these."""
 
     def __init__(
         self, group: np.ndarray, steps: np.ndarray, first_steps: np.ndarray, is_scored: np.ndarray
@@ -128,7 +129,7 @@ def _add_up(
     upper: np.ndarray,
     alpha: float,
 ) -> None:
-    """`widths` is filled group by group, each from its own place."""
+    """Fill in `sums`, `misses` and `widths`. Each group's widths are written from its index in `places`."""
     for row in range(len(group)):
         if not is_scored[row]:
             continue
@@ -149,7 +150,7 @@ def _add_up(
 
 
 def _medians(values: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The median of each stretch. NumPy's partition at one place is several times as fast as its median."""
+    """The median of each group's values. One partition is several times as fast as `np.median`."""
     for start, size in zip(starts.tolist(), sizes.tolist(), strict=True):
         values[start : start + size].partition(size // 2)
     middles = starts + sizes // 2

@@ -15,13 +15,17 @@ from trueband.data.files.times import read_times
 from trueband.support.errors import InputError
 from trueband.support.messages import quoted
 
+__all__ = ["read_aqs"]
+
+# The parameter codes of PM2.5 by a reference or equivalent method, and by another accepted method.
 REFERENCE, ACCEPTED = 88101, 88502
 # Alaska, Hawaii, Puerto Rico, the Virgin Islands, Mexico and the Pacific territories.
 OUTLYING_STATES = (2, 15, 72, 78, 80, *range(60, 70))
-# EPA's advisory of August 2024: the first two methods' data is repeated, corrected, under the others.
+# By EPA's advisory of August 2024, data from the first two methods is also published, corrected, under the
+# other two.
 UNCORRECTED_METHODS, CORRECTED_METHODS = (236, 238), (736, 738)
 
-# What the pre-generated daily files call a column, and then "download daily data", old and new.
+# Each column's name in the pre-generated daily files, and then in "download daily data" files, old or new.
 _HEADERS = {
     "parameter": ("Parameter Code", "AQS Parameter Code"),
     "poc": ("POC",),
@@ -41,11 +45,47 @@ class Readings(NamedTuple):
 def read_aqs(
     paths: str | Path | Iterable[str | Path], contiguous: bool = True, options: ReadOptions | None = None
 ) -> Readings:
-    """Read EPA's daily files or downloads, of parameters 88101 and 88502, in any mix.
+    """Read daily PM2.5 from the US EPA's Air Quality System, with one row for each site and day.
 
-    Of a site-day's rows, a corrected one replaces its original. Then the one that keeps the most exceptional
-    events wins, then 88101, then the lowest instrument number (POC).
-    Negative readings stay. `contiguous` keeps to the 48 states and the District of Columbia.
+    Only 24-hour values are kept, and negative readings stay. Where a site has several rows for a day, a
+    corrected method (736 or 738) replaces its original (236 or 238). Then the row that keeps the most
+    exceptional events wins, then parameter 88101, and then the lowest instrument number (POC).
+
+    Parameters
+    ----------
+    paths : str, Path, or list of them
+        EPA's pre-generated daily files of the parameters 88101 and 88502, or its "download daily data" files,
+        in any mix.
+    contiguous : bool, default True
+        Whether to keep only the 48 contiguous states and the District of Columbia.
+    options : trueband.data.series.ReadOptions, optional
+        How the files are written, if they have been saved again in another style.
+
+    Returns
+    -------
+    frame : pandas.DataFrame
+        The columns `site`, `date`, `lon`, `lat`, `state` and `pm25`. A site is its nine-digit number, and has
+        the coordinates of its latest reading.
+    removed : dict
+        How many rows each rule removed, in the order in which the rules apply.
+
+    References
+    ----------
+    docs/stack.md shows how to map such readings.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from trueband.data.aqs import read_aqs
+    >>> lines = [
+    ...     "Date,Site ID,POC,Daily Mean PM2.5 Concentration,AQS Parameter Code,Site Latitude,Site Longitude",
+    ...     "01/15/2024,131210039,1,8.2,88101,33.8,-84.4",
+    ...     "01/15/2024,131210039,2,8.6,88101,33.8,-84.4",
+    ... ]
+    >>> _ = Path("daily.csv").write_text("\\n".join(lines))
+    >>> frame, removed = read_aqs("daily.csv")
+    >>> frame["pm25"].tolist(), removed["higher POC"]
+    ([8.2], 1)
     """
     files = [paths] if isinstance(paths, str | Path) else list(paths)
     if not files:
@@ -80,7 +120,7 @@ def read_aqs(
 
     codes, numbers = pd.factorize(rows.site)
     site = pd.Index([f"{number:09.0f}" for number in numbers])
-    # Files of different years may hold different surveys of one site. The latest stands.
+    # Files of different years may give one site different coordinates. The latest are used.
     where = rows.groupby("site")[["lon", "lat"]].transform("last")
     columns = {
         "site": site[codes],
@@ -124,13 +164,16 @@ def _rows(table: Table) -> pd.DataFrame:
 
 
 def _month_first(table: Table, date: str) -> Table:
-    """EPA's order, which a few days' dates cannot show. A spreadsheet may have turned them round since."""
+    """Read dates month first, as EPA writes them, unless one of them can only be day first.
+
+    A few days' dates cannot show their order, and a spreadsheet may have saved them the other way round.
+    """
     turned = pc.any(pc.match_substring_regex(table.text(date), r"^(1[3-9]|[23]\d)/")).as_py()
     return table if turned else replace(table, options=replace(table.options, date_format="month-first"))
 
 
 def _sites(table: Table) -> np.ndarray:
-    """As numbers, since a spreadsheet drops leading zeros. Canada's sites, in state CC, have none."""
+    """Each row's site, as a number, since spreadsheets drop leading zeros. Canada's (state CC) get NaN."""
     if not (whole := table.find("Site ID")):
         state, *rest = map(table.column, _SITE_PARTS)
         parts = [_codes(table, state), *map(table.numbers, rest)]

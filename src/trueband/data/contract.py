@@ -12,14 +12,15 @@ from trueband.data.time.placement import Freq, place
 from trueband.data.time.resampling import spread
 from trueband.support.messages import Origin, names, quoted
 
-# These replace a built-in step. A cell is a number, or a sequence such as quantiles or (lower, upper).
+# Columns that replace what the harness would compute. A cell is a number, or a sequence such as quantiles or
+# (lower, upper).
 OVERRIDES = ("forecast", "forecasts", "scores", "scorecasts")
 # Nixtla's libraries and Prophet write `cutoff`. skforecast numbers its cutoffs in `fold`.
 _CUTOFF = re.compile(r"cutoff(s|date|time)?|fold(number)?")
 
 
 def cutoff_column(columns: Iterable[object]) -> str | None:
-    """The first that gives each forecast a cutoff, which makes the data a table and no plain series."""
+    """The first column of cutoffs or folds, if any. Data that has one is a table, and not a plain series."""
     return next((name for name in map(str, columns) if _CUTOFF.fullmatch(key(name))), None)
 
 

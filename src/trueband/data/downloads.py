@@ -12,6 +12,8 @@ from trueband.data.registry import MissingData
 from trueband.support.atomic import atomic_path
 from trueband.support.errors import InputError, unknown
 
+__all__ = ["fetched"]
+
 RETRY_PAUSES = (0.5, 1.0, 2.0)  # Seconds.
 
 
@@ -87,7 +89,38 @@ def find_downloads(names: Sequence[str]) -> list[Download]:
 
 
 def fetched(name: str, folder: Path) -> Path:
-    """The path of a data set's file in `folder`, or else in ./datasets, where `trueband fetch` puts it."""
+    """The path of a file that `trueband fetch` has downloaded. This itself downloads nothing.
+
+    Parameters
+    ----------
+    name : str
+        A data set that `trueband fetch` knows, such as "elec2", or the name of its file.
+    folder : Path
+        Where to look first. After that it looks in `./datasets`, where `trueband fetch` puts files.
+
+    Returns
+    -------
+    Path
+
+    Raises
+    ------
+    InputError
+        If the file is in neither folder. `trueband run` then skips the configs that need it.
+
+    References
+    ----------
+    docs/data.md lists the data sets and their sources.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from trueband.data.downloads import fetched
+    >>> try:
+    ...     fetched("elec2", Path("my data"))
+    ... except ValueError as error:
+    ...     print(error)
+    The data for elec2 is not here yet. Run: trueband fetch elec2
+    """
     file = find_downloads([name])[0].file
     for path in (folder / file, Path("datasets", file)):
         if path.is_file():
@@ -121,7 +154,7 @@ def _download(url: str, path: Path) -> None:
             return
         except OSError as error:
             status = getattr(getattr(error, "response", None), "status_code", None)
-            # Asking again cures no fault of the request, but for a timeout and too many requests.
+            # A retry cannot fix a 4xx error, except for a timeout (408) and too many requests (429).
             lasting = status and status < 500 and status not in (408, 429)
             if lasting or pause is None:
                 cause = f"HTTP {status} {responses.get(status, '')}".strip() if status else error.strerror

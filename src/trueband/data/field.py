@@ -10,18 +10,44 @@ from trueband.support.errors import InputError
 if TYPE_CHECKING:
     import xarray as xr
 
+__all__ = ["synthetic_field", "synthetic_grid"]
+
 SIDE_KM = 600.0
 MOST_ROWS = 10_000_000
 _WAVES = 64
-_CARRIED_OVER = 0.6  # Of one day's weather to the next.
+_CARRIED_OVER = 0.6  # The correlation of one day's weather with the next day's.
 _REPORTED = 0.8  # The share of site-days with a reading.
 
 
 def synthetic_field(sites: int = 60, days: int = 120, seed: int = 0) -> pd.DataFrame:
-    """Columns `site`, `date`, `x` and `y` in km, `region`, four covariates, and the target `reading`.
+    """Made-up daily readings of a pollutant at monitors in a square of 600 km, to try the stack with.
 
-    `model` is a simulation that sees part of the weather, `wind` clears the air, `traffic` belongs to the
-    site, and `noise` means nothing. Each site also has an offset that no covariate explains.
+    Parameters
+    ----------
+    sites : int, default 60
+        The number of monitors.
+    days : int, default 120
+        The number of days, from 1 January 2024. A site reports on about 80% of them.
+    seed : int, default 0
+        The seed of the random numbers.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The columns `site`, `date`, `x` and `y` in km, `region`, four covariates, and the target `reading`. Of
+        the covariates, `model` is a simulation that sees part of the weather, `wind` clears the air,
+        `traffic` is fixed for each site, and `noise` has no effect. Each site also has an offset that no
+        covariate explains.
+
+    References
+    ----------
+    docs/stack.md fits a model to it.
+
+    Examples
+    --------
+    >>> from trueband.data.field import synthetic_field
+    >>> list(synthetic_field(sites=5, days=10))
+    ['site', 'date', 'x', 'y', 'region', 'model', 'wind', 'traffic', 'noise', 'reading']
     """
     if min(sites, days) < 1 or sites * days > MOST_ROWS:
         raise InputError(f"A synthetic field needs 1 to {MOST_ROWS:,} site-days, not {sites} by {days}.")
@@ -60,15 +86,31 @@ def synthetic_field(sites: int = 60, days: int = 120, seed: int = 0) -> pd.DataF
 
 
 def synthetic_grid(cells: int = 30, days: int = 10) -> "xr.Dataset":
-    """Made-up covariates over the field's square, to try maps with. They are not the field's own weather.
+    """Made-up covariates on a grid over the square of `synthetic_field`, to try maps with.
 
-    Args:
-        cells: How many there are along each side.
-        days: How many dates there are, from the field's first.
+    They have the same names as the field's covariates, but not the same weather.
 
-    Example:
-        >>> synthetic_grid(cells=4, days=2)["model"].shape
-        (2, 4, 4)
+    Parameters
+    ----------
+    cells : int, default 30
+        The number of cells along each side.
+    days : int, default 10
+        The number of dates, from the field's first.
+
+    Returns
+    -------
+    xarray.Dataset
+        `model`, `wind`, `traffic` and `noise`, with the coordinates `date`, `y` and `x`.
+
+    References
+    ----------
+    docs/stack.md draws a map from it.
+
+    Examples
+    --------
+    >>> from trueband.data.field import synthetic_grid
+    >>> synthetic_grid(cells=4, days=2)["model"].shape
+    (2, 4, 4)
     """
     import xarray as xr
 

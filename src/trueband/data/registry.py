@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
+__all__ = ["dataset", "find_dataset"]
+
 Loader = TypeVar("Loader", bound=Callable[[], Any])
 
 
@@ -25,6 +27,8 @@ class MissingData(InputError):
 
 @dataclass(frozen=True)
 class Dataset:
+    """A registered data set: the function that loads it, and the options that `dataset` was given."""
+
     name: str
     loader: Callable[[], Any]
     source: str  # The text of the file that defines it.
@@ -68,11 +72,43 @@ def dataset(
     ahead: int | None = None,
     seasonal_period: int | None = None,
 ) -> Callable[[Loader], Loader]:
-    """Register a function that returns a frame with a datetime index and a column `y`.
+    """A decorator that registers a function of your own as a data set, which configs can then name.
 
-    `freq` states the time step, `repeats` how to combine rows that share a step, and `seasonal_period` the
-    season. The function may return a table instead: a long frame with `unique_id`, `ds` and `y`, or the pair
-    of a frame of forecasts and its history. `ahead` is the horizon of a table that has no forecasts yet.
+    The function takes no arguments, and returns one of these:
+
+    - One series: a frame with a datetime index and a column `y`. Absent steps become missing outcomes.
+      Columns named `forecasts`, `scores` or `scorecasts` replace those that the harness would compute.
+    - A table: a long frame with `unique_id`, `ds` and `y`, and perhaps forecasts and their cutoffs.
+    - A pair of a frame of forecasts and its history.
+
+    Parameters
+    ----------
+    name : str
+        The name for configs, which is matched in any case.
+    freq : str, optional
+        The time step, such as "D". By default it is found from the times.
+    repeats : {"mean", "median", "sum", "min", "max", "first", "last"}, optional
+        How to combine rows that fall in one step.
+    ahead : int, optional
+        The horizon, for a table that has no forecasts yet.
+    seasonal_period : int, optional
+        The number of steps in a season. By default it follows from the time step.
+
+    Returns
+    -------
+    callable
+        The decorator, which returns the function unchanged.
+
+    References
+    ----------
+    docs/data.md lists the data sets in the example `datasets.py`, which is where yours go too.
+
+    Examples
+    --------
+    >>> import pandas as pd, trueband as tb
+    >>> @tb.dataset("visits", seasonal_period=7)
+    ... def visits():
+    ...     return pd.DataFrame({"y": [30, 41, 38]}, pd.date_range("2024-01-01", periods=3))
     """
     if not isinstance(name, str) or not name.strip():
         raise InputError('A data set needs a name, as in @tb.dataset("sales").')
@@ -105,6 +141,33 @@ def dataset_names() -> list[str]:
 
 
 def find_dataset(name: str) -> Dataset:
+    """The data set that `dataset` registered under this name.
+
+    Parameters
+    ----------
+    name : str
+        Its name, in any case.
+
+    Returns
+    -------
+    Dataset
+        Its `read()` gives just what the registered function returns. For one series, `load()` gives that
+        frame checked and on an even time grid, with NaN for absent steps.
+
+    References
+    ----------
+    docs/data.md describes data sets and the time grid.
+
+    Examples
+    --------
+    >>> import pandas as pd, trueband as tb
+    >>> from trueband.data.registry import find_dataset
+    >>> @tb.dataset("sales")
+    ... def sales():
+    ...     return pd.DataFrame({"y": [3, 4, 6]}, pd.to_datetime(["2024-01-01", "2024-01-02", "2024-01-04"]))
+    >>> find_dataset("sales").load()["y"].tolist()
+    [3.0, 4.0, nan, 6.0]
+    """
     if (found := _DATASETS.get(name.strip().casefold())) is None:
         raise unknown("data set", name, dataset_names())
     return found

@@ -9,6 +9,8 @@ import pandas as pd
 
 from trueband.support.errors import InputError, unknown
 
+__all__ = ["synthetic_scores"]
+
 MAX_LENGTH = 10_000_000
 
 
@@ -41,9 +43,36 @@ _CATEGORIES: dict[str, Callable[..., np.ndarray]] = {
 
 
 def synthetic_scores(segments: Sequence[Mapping[str, Any]], seed: int = 0) -> pd.DataFrame:
-    """Join segments into one series. `y` is the score itself, since every forecast is zero.
+    """A seeded series of scores, joined from segments of different kinds, as in the conformal PID paper.
 
-    A segment has a `category`, a `length`, the noise's `sigma`, and the keys of its category.
+    Parameters
+    ----------
+    segments : list of dict
+        Each has a `length`, the standard deviation `sigma` of its normal noise, a `category`, and that
+        category's keys:
+
+        - "linear": a line from `start_point` to `end_point`.
+        - "sinusoid": `minimum + maximum * (0.5 + sin(2 pi t / period))`.
+        - "autoregressive": an autoregression around `start_point`, with the list of coefficients `beta`.
+    seed : int, default 0
+        The seed of the noise.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The columns `y` and `forecasts`, as a data set returns them. Every forecast is 0, so `y` is the score.
+
+    References
+    ----------
+    Angelopoulos, Candès and Tibshirani 2023, "Conformal PID control for time series prediction",
+    arXiv:2307.16895.
+
+    Examples
+    --------
+    >>> from trueband.data.synthetic import synthetic_scores
+    >>> ramp = {"category": "linear", "start_point": 0, "end_point": 1, "length": 3, "sigma": 0}
+    >>> synthetic_scores([ramp])["y"].tolist()
+    [0.0, 0.5, 1.0]
     """
     if not segments:
         raise InputError("Synthetic scores need at least one segment.")

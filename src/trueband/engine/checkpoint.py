@@ -1,4 +1,8 @@
-"""A rule's whole state between two cutoffs, by name, apart from any table's layout in memory."""
+"""Checkpoints: a rule's whole state between two cutoffs.
+
+Arrays are stored by name, and series by key. So a checkpoint can be restored onto a table with other series,
+or in another order.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,19 +14,24 @@ from trueband.compiled import fields
 from trueband.engine.loop import NEVER
 from trueband.table.forecasts import Integers, edges_of, stretches
 
-# Of each series: how many rows were issued, and how many of those still wait for their outcomes. Rows with a
-# cutoff before `until`, and outcomes with a time before `known`, can no longer be added or changed.
+# How far each series has come. `issued` counts its rows, and `pending` those that still wait for outcomes.
+# Rows with a cutoff before `until`, and outcomes with a time before `known`, are closed: they can no longer
+# be added or changed. `origin` and `stride` are as in `loop.CURSOR`.
 PROGRESS = fields(key=int, origin=int, stride=int, issued=int, pending=int, until=int, known=int)
+# How far each pool has come. The fields are as in `loop.POOL`.
 ROUNDS = fields(key=int, began=int, closes=int, opens=int)
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """`arrays` are named `<scope>.<name>`. Series and pools are in order of their keys, and the pending rows
-    in order of their series. The engine's own are `series.progress`, `pool.rounds` and `row.issued`."""
+    """A rule's state, as arrays named `<scope>.<name>`. `rule.Store` lists the scopes.
+
+    Series and pools are in order of their keys, and pending rows in order of their series. Three arrays
+    belong to the engine and not to the rule: `series.progress`, `pool.rounds` and `row.issued`.
+    """
 
     arrays: dict[str, np.ndarray]
-    horizons: Integers  # The second axis of the arrays of that scope.
+    horizons: Integers  # The horizons along the second axis of the `horizon.*` arrays.
 
     @property
     def progress(self) -> np.ndarray:
@@ -33,14 +42,14 @@ class Checkpoint:
         return self.arrays["pool.rounds"]
 
     def marks(self, keys: Integers) -> np.ndarray:
-        """The progress of the series with these keys. One that was not saved is closed to nothing."""
+        """The progress of the series with these keys. For one that was never saved, nothing is closed."""
         marks, found = np.zeros(len(keys), PROGRESS), np.isin(keys, self.progress["key"])
         marks["until"] = marks["known"] = -NEVER
         marks[found] = self.progress[np.searchsorted(self.progress["key"], keys[found])]
         return marks
 
     def take(self, series: Integers, pools: Integers) -> Self:
-        """The state of these series and pools, given by their places."""
+        """The state of the series and pools at these indices."""
         if np.array_equal(series, range(len(self.progress))) and np.array_equal(
             pools, range(len(self.rounds))
         ):
@@ -58,7 +67,11 @@ class Checkpoint:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        """The parts' series and pools together. The last part has today's fields."""
+        """One checkpoint with the series and pools of all the parts.
+
+        Earlier parts may have been saved by an older release, so the last part decides which arrays and
+        fields there are.
+        """
         parts = [part for part in parts[:-1] if len(part.progress) or len(part.rounds)] + [parts[-1]]
         horizons = np.unique(np.concatenate([part.horizons for part in parts]))
         arrays = dict(parts[-1].arrays)
@@ -93,9 +106,12 @@ def scope(name: str) -> str:
 
 
 def overlay(target: np.ndarray, index: tuple[Any, ...], saved: np.ndarray, axes: int | None = None) -> None:
-    """`target[index] = saved`, field by field. What `saved` lacks, in names or in length, stays as it was.
+    """Do `target[index] = saved`, even if the two differ in fields or in size.
 
-    `axes` is the number of leading axes of `saved` that the index stands for, if not one for each part of it.
+    Only the fields and elements that both have are copied, and the rest of `target` is left alone. This is
+    how a state from an older release, or from smaller arrays, is restored.
+
+    `axes` is the number of leading axes of `saved` that `index` selects. By default it is `len(index)`.
     """
     axes = len(index) if axes is None else axes
     if target.dtype.names and target.dtype != saved.dtype:

@@ -21,33 +21,41 @@ from trueband.compiled import Record, compiled, fields, part
 from trueband.engine.pinning import Pinned, pin, pinned_in, unpin
 from trueband.engine.rule import ALONE, Row, Rule
 
+# A time after all others. -NEVER is one before all others.
 NEVER = 2**62
 
+# Constants of a walk. `Buffers` explains `in_order`, and `Walk` explains `live`.
 PLAN = fields(ahead=int, longest_round=int, live=bool, in_order=bool)
-# `began` is the pool's first cutoff, and `closes` the end of its round. What happened before `opens` is past
-# changing, so rows from then that come late are calibrated alone.
+# A pool holds the series from `first` up to `stop`. `began` is its first cutoff, and its current round ends
+# at the cutoff `closes`. Everything before the cutoff `opens` is already in a checkpoint and cannot change.
+# So a row from before then that turns up late is calibrated without the pool.
 POOL = fields(first=int, stop=int, began=int, closes=int, opens=int)
+# How far the loop has come in one series.
 CURSOR = fields(
-    issued=int,  # Rows are counted over all runs,
-    rows=int,
-    offset=int,  # and a row's place in this table is its count plus this.
-    arrival=int,
-    arrivals=int,
-    outcome=int,
-    outcomes=int,
+    issued=int,  # The number of rows issued, counting earlier runs.
+    rows=int,  # What `issued` will be at the end of this table.
+    offset=int,  # Row number n of the series is at index n + offset in this table.
+    arrival=int,  # The next arrival to learn from.
+    arrivals=int,  # The end of the series' arrivals.
+    outcome=int,  # The next outcome to record.
+    outcomes=int,  # The end of the series' outcomes.
     origin=int,  # The time of step 0.
-    stride=int,
-    until=int,  # Stop before this cutoff,
-    known=int,  # having handed over the outcomes before this time.
+    stride=int,  # How many of the table's steps make one step of this series.
+    until=int,  # Stop before the first row with this cutoff or a later one.
+    known=int,  # Before stopping, hand over all outcomes from before this time.
 )
 WAITING = fields(time=int, cutoff=int, forecast=float, y=float)
 
 
-class Job(NamedTuple):
-    """A table, and the place reached in it. An array that the table does not have is empty.
+class Buffers(NamedTuple):
+    """The arrays that the loop reads and writes: the table, how far it has come, and the results.
 
-    Outcomes come `in_order` where each series has one row a time and no other history. They then wait in a
-    ring, where a live caller can put them. Otherwise they come from the arrivals and the outcomes.
+    An array that the table does not have is empty. Outcomes reach the loop in one of two ways:
+
+    - If each series has one row for each time and no separate history, they come `in_order`. Each issued row
+      then waits in the ring `waiting`, where a live caller can write its outcome.
+    - Otherwise rows are learnt from in the order of `arrivals`, and the series' outcomes are recorded from
+      `outcome_time` and `outcome_y`.
     """
 
     plan: np.ndarray
@@ -57,8 +65,8 @@ class Job(NamedTuple):
     cutoff: np.ndarray
     forecast: np.ndarray
     y: np.ndarray
-    places: np.ndarray  # Of each number of steps ahead, among the table's horizons.
-    arrivals: np.ndarray  # Two rows: the row, and when it is due.
+    places: np.ndarray  # For each number of steps ahead, its index among the table's horizons.
+    arrivals: np.ndarray  # [2, arrival]: the index of a row, and the time when its outcome is known.
     arrival_y: np.ndarray
     outcome_time: np.ndarray
     outcome_y: np.ndarray
@@ -68,15 +76,15 @@ class Job(NamedTuple):
 
 
 class Loop(NamedTuple):
-    """The compiled loop on one walk's arrays."""
+    """The compiled loop, bound to the arrays of one walk. Call it to run."""
 
     entry: Callable[[int, int, int], None]
-    address: int  # Of the same function, for callers in compiled code.
-    arrays: int  # The address of the job and the state,
-    kept: Any  # which this keeps alive.
+    address: int  # The address of `entry`, for callers in compiled code.
+    arrays: int  # The address of the pinned buffers and state. See `pinning.py`.
+    kept: Any  # References that keep the memory at that address alive.
 
     def __call__(self, most_rows: int = NEVER, most_known: int = NEVER) -> None:
-        """A live run is limited to so many rows, and so many outcomes, for each series."""
+        """Run the loop. A live run stops when each series has issued or learnt from this many rows in all."""
         self.entry(self.arrays, most_rows, most_known)
 
 
@@ -84,13 +92,14 @@ _loops: dict[tuple[Any, ...], tuple[Any, Any, int]] = {}
 inlined = cache(part)
 
 
-def bind(rule: Rule, job: Job, state: Any) -> Loop:
+def bind(rule: Rule, buffers: Buffers, state: Any) -> Loop:
+    """The loop for this rule on these arrays. It is compiled, or loaded, once for each set of steps."""
     steps = rule.steps()
     if steps not in _loops:
         loop = _loop(*map(inlined, steps))
         loop.__name__ = "walk_" + "".join(filter(str.isalnum, rule.name))
         modules = (type(rule).__module__, *(step.__module__ for step in steps))
-        arrays = numba.typeof((_as_plain(job), _as_plain(state)))
+        arrays = numba.typeof((_as_plain(buffers), _as_plain(state)))
         pinning: Any = compiled(_pinning(loop.__name__), uses=modules, allocates=False)
         walking: Any = compiled(loop, uses=modules, allocates=False, for_c=True)
         # These are bare entry points, without numba's type dispatch, which costs more than a step does.
@@ -98,7 +107,7 @@ def bind(rule: Rule, job: Job, state: Any) -> Loop:
         address = numba.types.CompileResultWAP(walking.overloads[signature]).__wrapper_address__()
         _loops[steps] = pinning.compile((arrays, numba.int64[::1])), entry, address
     pinning, entry, address = _loops[steps]
-    return Loop(entry, address, *pinned_in(pinning, (job, state)))
+    return Loop(entry, address, *pinned_in(pinning, (buffers, state)))
 
 
 def _pinning(name: str) -> Any:
@@ -110,62 +119,72 @@ def _pinning(name: str) -> Any:
 
 
 def _as_plain(arrays: Any) -> Any:
-    """Stand-ins whose types do not depend on whether a caller's array is read-only."""
+    """Writable dummy arrays of the same types, so that a read-only input causes no second compilation."""
     return type(arrays)(*(np.empty((2,) * array.ndim, array.dtype) for array in arrays))
 
 
 def _loop(record: Any, issue: Any, learn: Any, share: Any) -> Any:
+    """The loop as a Python function for numba to compile, with a rule's four steps built in."""
+
     def walk(pinned: Any, most_rows: int, most_known: int) -> None:
-        job, state = unpin(pinned)
-        ahead, longest_round = job.plan[0].ahead, job.plan[0].longest_round
-        live, in_order, mask = job.plan[0].live, job.plan[0].in_order, job.issued.shape[1] - 1
-        for number in range(len(job.pools)):
-            pool, finished = job.pools[number], False
+        buffers, state = unpin(pinned)
+        ahead, longest_round = buffers.plan[0].ahead, buffers.plan[0].longest_round
+        live, in_order, mask = buffers.plan[0].live, buffers.plan[0].in_order, buffers.issued.shape[1] - 1
+        for number in range(len(buffers.pools)):
+            pool, finished = buffers.pools[number], False
             while not finished:
-                now = _next_cutoff(job, pool) if longest_round else NEVER
+                # Each pass over the pool's series does one of three things. If the next cutoff starts a
+                # round, the pass gathers the outcomes due by then, and the pool shares. If it lies inside a
+                # round, the pass issues that round's rows. If there is none, or no pool, the pass runs every
+                # series to its end.
+                now = _next_cutoff(buffers, pool) if longest_round else NEVER
                 finished, gathering = now == NEVER, max(pool.closes, pool.opens) <= now < NEVER
                 before, opens = now if finished or gathering else max(pool.closes, pool.opens), pool.opens
                 for series in range(np.uintp(pool.first), np.uintp(pool.stop)):
-                    # Local copies stay in registers, whatever the rule's steps write to memory.
-                    cursor = job.cursors[series]
+                    # Work on local copies, which the compiler can keep in registers even though the rule's
+                    # steps write to memory.
+                    cursor = buffers.cursors[series]
                     issued, arrival, offset = cursor.issued, cursor.arrival, cursor.offset
                     rows, until = min(cursor.rows, most_rows), min(cursor.until, before)
                     last = now if gathering else cursor.known - 1 if finished else -NEVER
                     place = np.intp(series), mask, cursor.origin, cursor.stride
                     while True:
                         at = series if live else np.uintp(offset + issued)
-                        time, cutoff = _times(job, at, issued, ahead) if issued < rows else (NEVER, NEVER)
+                        time, cutoff = _times(buffers, at, issued, ahead) if issued < rows else (NEVER, NEVER)
+                        # Hand over what is due by the next row's cutoff. If that row is not to be issued in
+                        # this pass, stop at `last` instead.
                         due_by = cutoff if cutoff < until else last
 
                         while True:
-                            # The next row to be judged: its count, when that is due, what it was, and its y.
+                            # Find the next row to learn from: its number in the series, when its outcome is
+                            # due, its (time, cutoff, forecast), and the outcome.
                             count, due, past, y = arrival, NEVER, (0, 0, 0.0), 0.0
                             if in_order:
                                 if arrival < min(issued, most_known):
-                                    waiting = job.waiting[series, np.uintp(arrival & mask)]
+                                    waiting = buffers.waiting[series, np.uintp(arrival & mask)]
                                     due, y = waiting.time, waiting.y
                                     past = waiting.time, waiting.cutoff, waiting.forecast
                             elif arrival < cursor.arrivals:
-                                earlier = np.uintp(job.arrivals[0, np.uintp(arrival)])
-                                count, due = np.intp(earlier) - offset, job.arrivals[1, np.uintp(arrival)]
-                                aimed_at, made_at = _times(job, earlier, count, ahead)
-                                past = aimed_at, made_at, job.forecast[earlier]
-                                y = job.arrival_y[np.uintp(arrival)]
-                            when, outcome = (due, y) if in_order else _next_outcome(job, cursor)
+                                earlier = np.uintp(buffers.arrivals[0, np.uintp(arrival)])
+                                count, due = np.intp(earlier) - offset, buffers.arrivals[1, np.uintp(arrival)]
+                                aimed_at, made_at = _times(buffers, earlier, count, ahead)
+                                past = aimed_at, made_at, buffers.forecast[earlier]
+                                y = buffers.arrival_y[np.uintp(arrival)]
+                            when, outcome = (due, y) if in_order else _next_outcome(buffers, cursor)
                             if min(due, when) > due_by:
                                 break
                             if due <= when:
                                 arrival += 1
                                 if not math.isnan(y - past[2]):
                                     row = _row(
-                                        job,
+                                        buffers,
                                         place,
                                         number if due >= opens else ALONE,
                                         count,
                                         np.intp(series) if live else offset + count,
                                         past,
                                     )
-                                    learn(state, row, job.issued[series, np.uintp(row.slot)], y)
+                                    learn(state, row, buffers.issued[series, np.uintp(row.slot)], y)
                             if in_order or due > when:
                                 if not in_order:
                                     cursor.outcome += 1
@@ -174,26 +193,26 @@ def _loop(record: Any, issue: Any, learn: Any, share: Any) -> Any:
                         if cutoff >= until:
                             break
 
-                        given = time, cutoff, job.forecast[at]
+                        given = time, cutoff, buffers.forecast[at]
                         row = _row(
-                            job, place, number if cutoff >= opens else ALONE, issued, np.intp(at), given
+                            buffers, place, number if cutoff >= opens else ALONE, issued, np.intp(at), given
                         )
-                        numbers = job.issued[series, np.uintp(row.slot)]
+                        numbers = buffers.issued[series, np.uintp(row.slot)]
                         issued += 1
                         if in_order:
-                            waiting = job.waiting[series, np.uintp(row.slot)]
+                            waiting = buffers.waiting[series, np.uintp(row.slot)]
                             waiting.time, waiting.cutoff, waiting.forecast = given
-                            waiting.y = job.y[at]
+                            waiting.y = buffers.y[at]
                         if math.isnan(row.forecast):
                             for column in range(np.uintp(len(numbers))):
                                 numbers[column] = math.nan
                         else:
                             issue(state, row, numbers)
-                        # They come in pairs, mostly. A plain loop this short would cost a fifth of a simple
-                        # method.
+                        # Copy two numbers at a time, as most rules issue pairs of bounds. The overhead of a
+                        # plain loop this short would be a fifth of a simple method's time.
                         for column in range(np.uintp(0), np.uintp(len(numbers)), np.uintp(2)):
                             second = min(column + np.uintp(1), np.uintp(len(numbers) - 1))
-                            job.results[column, at], job.results[second, at] = (
+                            buffers.results[column, at], buffers.results[second, at] = (
                                 numbers[column],
                                 numbers[second],
                             )
@@ -201,47 +220,53 @@ def _loop(record: Any, issue: Any, learn: Any, share: Any) -> Any:
                 if gathering:
                     share(state, number)
                     pool.began = min(pool.began, now)
+                    # Rounds grow with the pool's age: a young pool has most to gain from sharing.
                     pool.closes = now + min(max((now - pool.began) // 8, 1), longest_round)
 
     return walk
 
 
 @part
-def _times(job: Job, at: Any, count: int, ahead: int) -> tuple[int, int]:
-    time = job.time[at] if len(job.time) else count
-    return time, job.cutoff[at] if len(job.cutoff) else time - ahead
+def _times(buffers: Buffers, at: Any, count: int, ahead: int) -> tuple[int, int]:
+    """The time and the cutoff of the row at index `at`, which is row number `count` of its series."""
+    time = buffers.time[at] if len(buffers.time) else count
+    return time, buffers.cutoff[at] if len(buffers.cutoff) else time - ahead
 
 
 @part
-def _next_cutoff(job: Job, pool: Record) -> int:
-    """The first that has a forecast. A step with none is no different from one with no row."""
+def _next_cutoff(buffers: Buffers, pool: Record) -> int:
+    """The pool's earliest cutoff that has a forecast still to issue, or NEVER.
+
+    Rows with no forecast are skipped, so that they affect the rounds no more than absent rows do.
+    """
     earliest = NEVER
-    for cursor in job.cursors[pool.first : pool.stop]:
+    for cursor in buffers.cursors[pool.first : pool.stop]:
         for at in range(cursor.offset + cursor.issued, cursor.offset + cursor.rows):
-            cutoff = _times(job, at, at - cursor.offset, job.plan[0].ahead)[1]
+            cutoff = _times(buffers, at, at - cursor.offset, buffers.plan[0].ahead)[1]
             if cutoff >= min(cursor.until, earliest):
                 break
-            if not math.isnan(job.forecast[at]):
+            if not math.isnan(buffers.forecast[at]):
                 earliest = cutoff
     return earliest
 
 
 @part
-def _next_outcome(job: Job, cursor: Record) -> tuple[int, float]:
+def _next_outcome(buffers: Buffers, cursor: Record) -> tuple[int, float]:
     if cursor.outcome < cursor.outcomes:
-        return job.outcome_time[np.uintp(cursor.outcome)], job.outcome_y[np.uintp(cursor.outcome)]
+        return buffers.outcome_time[np.uintp(cursor.outcome)], buffers.outcome_y[np.uintp(cursor.outcome)]
     return NEVER, 0.0
 
 
 @part
 def _step(place: Any, time: int) -> int:
+    """A time of the table, as a step of the series. `place` is (series, ring mask, origin, stride)."""
     _, _, origin, stride = place
     return time - origin if stride == 1 else (time - origin) // stride
 
 
 @part
-def _row(job: Job, place: Any, pool: int, count: int, number: Any, given: Any) -> Row:
+def _row(buffers: Buffers, place: Any, pool: int, count: int, number: Any, given: Any) -> Row:
     (series, mask, _, stride), (time, cutoff, forecast) = place, given
-    horizon = job.places[np.uintp(time - cutoff)] if len(job.places) else 0
+    horizon = buffers.places[np.uintp(time - cutoff)] if len(buffers.places) else 0
     ahead = time - cutoff if stride == 1 else -((cutoff - time) // stride)
     return Row(pool, series, horizon, count & mask, number, _step(place, time), ahead, forecast)

@@ -1,7 +1,7 @@
-"""Opening the state files of earlier releases. Nothing else knows that there was another format.
+"""Converting the state files of earlier releases. No other module knows about the old format.
 
-Format 1 ran each level, side and horizon as a stream of its own, and saved its arrays as they lay in
-memory. Each stream kept the rows that awaited their outcomes as tickets, in a ring.
+Format 1 ran each level, side and horizon separately, as a "stream", and saved each stream's arrays just as
+they lay in memory. A stream kept a ticket for each row that awaited its outcome, in a ring buffer.
 """
 
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from trueband.table.forecasts import KEYS_A_SERIES, Integers, edges_of, owners, 
 
 Arrays = dict[str, np.ndarray]
 
-# The default rates of format 1, which a state with no rows closed yet does not hold.
+# Format 1's default rates. A state in which no row had been closed yet did not store its rate.
 _RATES = {"Quantile": 0.1, "Quantile+Integrator (log)": 0.1, "Quantile+Integrator (log)+Scorecaster": 0.1}
 
 
@@ -29,7 +29,7 @@ def _floats(names: str, *shape: int) -> dict[str, Any]:
     return dict.fromkeys(names.split(), (float, shape))
 
 
-# Auto laid its model over the start of its memory, and its rings after that.
+# The record types of format 1's Auto. Its `memories` held a _MODEL, followed by rings of _RING_ROW.
 _LOCATION = fields(
     regression=_regression(28),
     weights=(float, 28),
@@ -38,10 +38,12 @@ _LOCATION = fields(
     **_floats("mean_error mean_score slow_score score_size"),
 )
 _SCALE = fields(**_floats("fast usual slow drift"), weights=(float, 12), quantile_weights=(float, (2, 12)))
-# The old place of each of today's location features. A new feature stands in for each one that was dropped.
+# For each of today's location features, its index in format 1. A new feature takes the index of a dropped
+# one.
 _LOCATION_FEATURES = [0, 2, 4, 5, 7, 8, *range(9, 28), 1, 3, 6]
 _DROPPED_FROM_LOCATION, _DROPPED_FROM_SCALE = [1, 3, 6, 15, 20, 25], [5]
-_NEW_VARIANCE = 0.003  # Of a new feature's weight. Small, so that it does not upset a settled model.
+# The variance of a new feature's weight. It is small, so as not to upset a settled model.
+_NEW_VARIANCE = 0.003
 _MODEL = fields(
     locations=(_LOCATION, 2),
     scales=(_SCALE, 3),
@@ -67,6 +69,7 @@ class Stream(NamedTuple):
 
 
 def migrated(header: dict[str, Any], arrays: Arrays) -> Saved:
+    """The contents of a format 1 file, as the current format would hold them."""
     given = header.get("arguments") or header["settings"]
     method = {"lr": _RATES[given["method"]]} if given["method"] in _RATES and given.get("lr") is None else {}
     for name in sorted(name for name in arrays if name.endswith(".settings"))[-1:]:
@@ -80,7 +83,7 @@ def _stream(arrays: Arrays, name: str) -> Stream:
     states, tickets = arrays[f"{name}.states"], arrays[f"{name}.tickets"]
     if f"{name}.memories" in arrays:
         memories = arrays[f"{name}.memories"]
-    else:  # The daily job left out the zeros.
+    else:  # The daily job stored only the values that were not zero, and a bit mask.
         filled = np.unpackbits(arrays[f"{name}.filled"], axis=1, count=arrays[f"{name}.width"][0]).view(bool)
         memories = np.zeros(filled.shape)
         memories[filled] = arrays[f"{name}.values"]
@@ -90,7 +93,7 @@ def _stream(arrays: Arrays, name: str) -> Stream:
 
 
 def _checkpoint(levels: list[Stream], progress: np.ndarray, horizon: int) -> Checkpoint:
-    """The streams of one run's levels, side by side."""
+    """One checkpoint from the streams of one run, of which there is one for each level."""
     states, memories, tickets = (np.stack(arrays, axis=1) for arrays in zip(*levels, strict=True))
     progress = progress.copy()
     progress["issued"], progress["pending"] = (
@@ -117,7 +120,10 @@ def _checkpoint(levels: list[Stream], progress: np.ndarray, horizon: int) -> Che
 def _auto(
     arrays: Arrays, states: np.ndarray, memories: np.ndarray, tickets: np.ndarray, horizon: int
 ) -> Checkpoint:
-    """Format 1's Auto is today's long-run model. The history that the prior reads starts empty."""
+    """A checkpoint for Auto. All of format 1's Auto becomes today's long-run model.
+
+    Format 1 kept no outcomes for the prior to read, so that history starts empty.
+    """
     count, levels = states.shape
     size, rows = _MODEL.itemsize // 8, int(states["plan"]["rows"].max()) + horizon
     models = memories[..., :size].copy().view(_MODEL)[..., 0]
@@ -156,8 +162,10 @@ def _auto(
 
 
 def _without(dropped: list[int], covariance: np.ndarray, *weights: np.ndarray) -> None:
-    """Make a regression what it would be had it known these features' weights to be 0. Each of `weights` has
-    the covariance's leading axes, any of its own, and then the features."""
+    """In place, condition a regression on the weights of the `dropped` features being 0.
+
+    Each array in `weights` has the leading axes of `covariance`, then any axes of its own, then the features.
+    """
     for index in dropped:
         column = covariance[..., index].copy()
         slopes = column / column[..., index, None].clip(np.finfo(float).tiny)
@@ -198,7 +206,7 @@ def _with_todays_features(models: np.ndarray, predictions: np.ndarray) -> np.nda
 
 
 def _records(axes: int, **columns: np.ndarray) -> np.ndarray:
-    """Arrays as the fields of one array with this many axes."""
+    """A structured array with a field for each column. The first `axes` axes of the columns are its shape."""
     kinds = [(name, column.dtype, column.shape[axes:]) for name, column in columns.items()]
     records = np.zeros(next(iter(columns.values())).shape[:axes], kinds)
     for name, column in columns.items():
@@ -209,9 +217,10 @@ def _records(axes: int, **columns: np.ndarray) -> np.ndarray:
 def _auto_for_horizons(
     parts: list[tuple[pd.DataFrame, list[Stream], Checkpoint]], rows: pd.DataFrame
 ) -> Checkpoint:
-    """A series' horizons are now walked together, from its first open row on.
+    """One checkpoint for Auto from format 1's separate horizons, which Auto now walks together.
 
-    The guard's counts carry over, and so do the models of a series with up to four horizons at every step.
+    Each series resumes at its first open row. The guard's counts of misses carry over. The long-run models
+    carry over only for a series that is forecast at every step, up to four steps ahead.
     """
     anchors = pd.concat([own for own, _, _ in parts])
     codes, horizons = np.unique(anchors["series"]), np.unique(anchors["horizon"])
@@ -276,7 +285,11 @@ def _calibrator(header: dict[str, Any], arrays: Arrays) -> Saved:
 
 
 def _daily(header: dict[str, Any], arrays: Arrays) -> Saved:
-    """The last closed row of each series and horizon stood among the open ones, and pointed to its stream."""
+    """Convert the state of the daily job.
+
+    Format 1 stored the last closed row of each series and horizon among the open rows. That row, called an
+    anchor here, says which stream holds the state of its series and horizon.
+    """
     old, settings = header["reading"], header["settings"]
     rows = pd.DataFrame({name: arrays[f"rows.{name}"] for name in header["columns"]})
     rows = rows.rename(columns=lambda name: name.replace("forecast ", "value "))
@@ -356,7 +369,10 @@ def _steps(rows: pd.DataFrame, header: dict[str, Any], grid: Grid) -> tuple[Inte
 
 
 def _runs(streams: list[Stream], forecasts: list[str], settings: dict[str, Any]) -> dict[str, list[Stream]]:
-    """The streams were in the order of their calls: Theta if it was used, and each forecast at each level."""
+    """Group the streams by the name that their run has today.
+
+    They were saved in this order: the Theta forecaster if it was used, and then each forecast at each level.
+    """
     runs = {} if forecasts else {"own theta": streams[:1]}
     levels = len(settings["level"])
     for place, name in enumerate(forecasts or ["forecast"]):

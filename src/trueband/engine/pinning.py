@@ -1,6 +1,8 @@
-"""Handing many arrays to compiled code as one address.
+"""Passing many arrays to compiled code as one address.
 
-numba unpacks each array at each call, which would cost a live step several times what the step itself does.
+numba converts each array argument at every call, which would cost a live step several times as much as the
+step itself. So `pin` converts a tuple of arrays once, and stores numba's description of them (not their data)
+in a block of memory. Later calls pass only that block's address, and `unpin` reads the tuple back.
 """
 
 from collections.abc import Callable
@@ -46,20 +48,23 @@ def _store(_: Any, memory: Any, value: Any) -> Any:
 
 @part
 def pin(value: Any, memory: Any) -> Any:
-    """Describe the arrays of `value` in `memory`, and return its address."""
+    """Store numba's description of the arrays in `value` in `memory`, and return the address of `memory`."""
     _store(memory, value)
     return memory.ctypes.data
 
 
 def pinned_in(pinning: Callable[[Any, np.ndarray], int], value: Any) -> tuple[int, Any]:
-    """The address that a compiled call of `pin` gives, and what must be kept alive while that is in use."""
+    """Pin `value` in new memory with `pinning`, a compiled function that calls `pin`.
+
+    Returns the address, and the objects that the caller must keep alive for as long as it uses the address.
+    """
     memory = np.empty(_MOST_WORDS, np.int64)
     return pinning(value, memory), (value, memory)
 
 
 @_intrinsic
 def call_at(_: Any, address: Any, first: Any, second: Any, third: Any) -> Any:
-    """Call the C function of three whole numbers at this address."""
+    """Call the C function at this address, which takes three integers and returns nothing."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments[1:]])
@@ -70,6 +75,8 @@ def call_at(_: Any, address: Any, first: Any, second: Any, third: Any) -> Any:
 
 @_intrinsic
 def unpin(_: Any, pinned: Any) -> Any:
+    """The value that `pin` stored at this address."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(
             builder.bitcast(arguments[0], context.get_value_type(pinned.contents).as_pointer())

@@ -10,22 +10,27 @@ ALONE = -1  # The pool of a row that has none.
 
 
 class Row(NamedTuple):
-    """A row that is being issued or learnt from, and the places of its state."""
+    """A row that is being issued or learnt from, with the indices of its state in the rule's arrays."""
 
     pool: int
     series: int
-    horizon: int  # Its place among the table's horizons.
-    slot: int  # Where its ticket is kept until its outcome arrives.
-    number: int  # Its place in the table. A live run has no table to look back at.
+    horizon: int  # The index of its horizon among the table's horizons.
+    slot: int  # Its index in the `row` arrays, which hold what the rule keeps until the outcome arrives.
+    number: int  # Its index in the table. In a live run the table holds only the newest row.
     step: int  # Its time, counted from the start of its series.
     ahead: int  # The steps from its cutoff to its time.
     forecast: float
 
 
 class Store(NamedTuple):
-    """An array of state. The scope gives its first axes, and `shape` the rest.
+    """A request for an array of state, which the engine allocates, saves and restores.
 
-    pool: [pool]; series: [series]; horizon: [series, horizon]; row: [series, slot].
+    The scope gives the array's first axes, and `shape` gives the rest:
+
+    - "pool": [pool]
+    - "series": [series]
+    - "horizon": [series, horizon]
+    - "row": [series, slot]
     """
 
     scope: Literal["pool", "series", "horizon", "row"]
@@ -34,37 +39,39 @@ class Store(NamedTuple):
 
 
 class Extent(NamedTuple):
-    """What a rule must make room for."""
+    """What a rule needs to know in order to size its arrays."""
 
     table: Forecasts
-    steps: int  # No series gets further than this, counting its earlier runs.
-    strides: Integers  # The table's steps in one step of each series. See `Rule.by_horizon`.
+    steps: int  # The most steps that any series will have had by the end, counting its earlier runs.
+    # For each series, how many of the table's steps make one of its own. See `Rule.by_horizon`.
+    strides: Integers
     is_new: np.ndarray  # Which series have issued no row yet.
     saved: dict[str, np.ndarray]  # The arrays of the checkpoint that the walk starts from, if any.
 
 
 class Rule:
-    """Turns what was known at each row's cutoff into `width` numbers for that row.
+    """A method as the engine runs it: it turns what was known at a row's cutoff into `width` numbers.
 
-    The static steps are compiled by numba, and cannot allocate. Each gets a `State`: a named tuple of the
-    arrays from `build`.
+    Those numbers are usually a lower and an upper bound for each level. The four static methods are compiled
+    by numba, and cannot allocate arrays. Each gets a `State`: a named tuple of the arrays from `build`.
     """
 
     State: ClassVar[type]
-    version: ClassVar[int] = 1  # Raised when a saved field changes its meaning, with a migration.
-    # A pool shares what it has learnt at its cutoffs, and in a long table only once in this many steps.
-    # Between, each series runs on by itself, with its state in the processor's cache. 0: there is no pool.
+    version: ClassVar[int] = 1  # Increase it, and add a migration, when a saved field changes its meaning.
+    # The most steps between two calls of `share` for a pool, or 0 if the rule has no use for pools. Longer
+    # rounds are faster, since each series then runs for a while with its state in the processor's cache.
     longest_round: ClassVar[int] = 0
 
-    has_horizons: ClassVar[bool] = False  # It keeps state for each horizon of a series.
+    has_horizons: ClassVar[bool] = False  # Whether it has arrays with the scope "horizon".
 
     name: str
     width: int
-    # Each horizon of a series is then a series of its own, whose step is the gap between its first cutoffs.
+    # If true, the engine splits each series into one series for each horizon. One step of such a series is
+    # the gap between its first two cutoffs.
     by_horizon: bool = False
 
     def build(self, extent: Extent) -> dict[str, Store | np.ndarray]:
-        """Each field of `State`: a store for the engine to allocate and save, or an array to pass on."""
+        """Each field of `State`: a `Store` for state to save, or an array of inputs or scratch space."""
         raise NotImplementedError
 
     def start(self, state: Any, extent: Extent) -> None:
@@ -76,7 +83,7 @@ class Rule:
 
     @staticmethod
     def record(state: Any, series: int, step: int, y: float) -> None:
-        """Take in an outcome of a series, after the rows that it judges have been learnt from."""
+        """Take in an outcome of a series. This runs after `learn` has run for the rows that forecast it."""
 
     @staticmethod
     def issue(state: Any, row: Row, issued: np.ndarray) -> None:
@@ -85,8 +92,11 @@ class Rule:
 
     @staticmethod
     def learn(state: Any, row: Row, issued: np.ndarray, y: float) -> None:
-        """Take in a row's outcome, beside what was issued for it."""
+        """Learn from a row's outcome `y`. `issued` holds the numbers that were issued for that row."""
 
     @staticmethod
     def share(state: Any, pool: int) -> None:
-        """Every outcome that is due has arrived, in every series of the pool. Its next rows follow."""
+        """Let a pool's series share what they have learnt.
+
+        This runs at the start of each round, once every outcome that is due has arrived in all of them.
+        """

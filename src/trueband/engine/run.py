@@ -17,15 +17,18 @@ BLOCK_ROWS = 1 << 17
 
 @dataclass
 class Resumption:
-    """Where the runs on a table start from, by name, and the cutoffs at which each is to leave a checkpoint.
+    """The checkpoints that runs on a table start from, and those that they leave for next time.
 
-    Each of `stops` has a cutoff for each key of a series.
+    `before` maps the name of each run to its checkpoint. Each item of `stops` asks for one new checkpoint: it
+    has a cutoff for each series, indexed by the series' code. The runs put those checkpoints into the
+    matching item of `after`.
     """
 
     before: dict[str, Checkpoint]
     stops: list[Integers]
     after: list[dict[str, Checkpoint]] = field(default_factory=list)
-    # For each key, the first cutoff among the rows that the first checkpoints still need.
+    # Set by the runs. For each series, the earliest cutoff among the rows that must be given again in order
+    # to resume from `after[0]`.
     needed: Integers = field(init=False)
 
     def __post_init__(self) -> None:
@@ -34,7 +37,11 @@ class Resumption:
 
 
 def run(rule: Rule, table: Forecasts, resumption: Resumption | None = None, name: str = "") -> np.ndarray:
-    """The rule's numbers for every row, with shape (width, rows). Rows that a checkpoint closed get NaN."""
+    """The rule's numbers for every row, with shape (width, rows).
+
+    With a `resumption`, the run starts from the checkpoint called `name`. Rows that were finished before that
+    checkpoint get NaN.
+    """
     rows: Integers | slice = slice(None)
     if rule.by_horizon and (resumption or table.cutoff is not None or table.outcomes):
         table, rows = table.by_horizon()
@@ -46,6 +53,7 @@ def run(rule: Rule, table: Forecasts, resumption: Resumption | None = None, name
 
 
 def _in_place(values: np.ndarray, rows: Integers | slice, count: int) -> np.ndarray:
+    """Move each column of `values` to its index in `rows`, among `count` columns. The others are NaN."""
     if isinstance(rows, slice):
         return values
     placed = np.full((len(values), count), np.nan)
@@ -57,7 +65,7 @@ def _in_place(values: np.ndarray, rows: Integers | slice, count: int) -> np.ndar
 def _resumed(rule: Rule, table: Forecasts, resumption: Resumption, name: str) -> np.ndarray:
     assert table.keys is not None
     keys, count, rows = table.keys, len(table.y), np.arange(len(table.y))
-    # The old checkpoint is given up, since a panel's state may take gigabytes.
+    # Pop the old checkpoint so that it can be freed, since a panel's state may take gigabytes.
     if saved := resumption.before.pop(name, None):
         known = saved.marks(keys)["known"]
         is_open = table.times() >= known[table.series]
@@ -76,6 +84,11 @@ def _resumed(rule: Rule, table: Forecasts, resumption: Resumption, name: str) ->
 def _in_blocks(
     rule: Rule, table: Forecasts, saved: Checkpoint | None, stops: list[Integers]
 ) -> tuple[np.ndarray, np.ndarray, list[list[Checkpoint]]]:
+    """Walk the table a block of series at a time, on several threads.
+
+    Returns the results, a mask of the rows that were finished at the first stop, and for each stop the
+    checkpoint of each block.
+    """
     first, *others = blocks = _blocks(rule, table)
     results = np.empty((rule.width, len(table.y) if others else 0))
     spent = np.zeros(len(table.y) if stops else 0, bool)
@@ -92,7 +105,7 @@ def _in_blocks(
             results = walk.finish()
         return [checkpoint for checkpoint, _ in stopped]
 
-    checkpoints = [walk_block(*first)]  # Alone, so that only one thread compiles.
+    checkpoints = [walk_block(*first)]  # The first block runs alone, so that only one thread compiles.
     if others:
         from joblib import Parallel, delayed
 
@@ -101,7 +114,7 @@ def _in_blocks(
 
 
 def _blocks(rule: Rule, table: Forecasts) -> list[tuple[int, int]]:
-    """Runs of series that share no pool with any other run."""
+    """The first and the end of each block of series. A pool is never split between blocks."""
     if table.count < 2:
         return [(0, table.count)]
     longest = int(np.diff(table.edges).argmax())

@@ -30,7 +30,7 @@ def write_state(path: Path, kind: str, saved: Saved) -> None:
     types = {name: (repr(dtype_to_descr(array.dtype)), array.shape) for name, array in arrays.items()}
     header = {"format": FORMAT, "kind": kind, **saved.header, "checkpoints": names, "arrays": types}
     text = json.dumps(header, default=lambda value: value.tolist())
-    # Most of a young series' state is zeros. This level drops them, and spends no time on the rest.
+    # Most of a young series' state is zeros. This fast level removes them, and barely tries on the rest.
     codec = pa.Codec("zstd", compression_level=-1)
     members: dict[str, Any] = {name: codec.compress(_bytes(array)) for name, array in arrays.items()}
     members = {
@@ -42,7 +42,7 @@ def write_state(path: Path, kind: str, saved: Saved) -> None:
 
 @contextmanager
 def open_state(path: Path, kind: str) -> Iterator[Saved]:
-    """A state file's contents. Whatever the block finds amiss in them is reported as a fault of the file."""
+    """Yield the contents of a state file. An error inside the `with` block is reported as one in the file."""
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
             members = dict(archive)
@@ -65,7 +65,7 @@ def open_state(path: Path, kind: str) -> Iterator[Saved]:
         raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
     except MemoryError:
         raise
-    except Exception as error:  # Bytes gone wrong can raise nearly anything in zipfile and NumPy.
+    except Exception as error:  # Corrupt bytes can make zipfile and NumPy raise almost any exception.
         raise InputError(
             f"{path}: this is damaged, or is not a state file. Restore it from a copy, or start a new one."
         ) from error
@@ -92,7 +92,7 @@ def _bytes(array: np.ndarray) -> np.ndarray:
 
 
 def _checksum(arrays: Mapping[str, np.ndarray]) -> int:
-    """Compiled code trusts the indices in a state, so one that was edited must not get that far."""
+    """A CRC of all arrays. Compiled code does not check a state's indices, so damage must be caught here."""
     total = 0
     for name in sorted(arrays):
         array = np.ascontiguousarray(arrays[name])

@@ -1,6 +1,7 @@
-"""One live step of one series, as a single call of compiled code.
+"""The fast path of a `Calibrator` for one series: `predict` and `update` as single calls of compiled code.
 
-The call keeps Python's interpreter lock, so threads take turns in it without the cost of a lock of our own.
+These calls do not release Python's interpreter lock, so they are safe between threads without a lock of our
+own.
 """
 
 import math
@@ -16,7 +17,9 @@ from trueband.engine.loop import WAITING
 from trueband.engine.pinning import Pinned, call_at, pin, pinned_in, unpin
 from trueband.engine.walk import Walk
 
-# Steps may be issued while there are fewer than `room`. With no room, outcomes are not taken either.
+# `issued` counts the predictions and `known` the outcomes. The fast path predicts only while `issued` is
+# below `room`, and a `room` of 0 turns it off for outcomes too. `loop` and `arrays` are the addresses in
+# `Loop`.
 COUNTS = fields(issued=int, known=int, room=int, loop=int, arrays=int)
 
 
@@ -28,11 +31,15 @@ class Cells(NamedTuple):
 
 
 def stepper(walk: Walk, counts: np.ndarray) -> tuple[Callable[[float], Any], Callable[[float], bool]]:
-    """`predict` and `update` for a live walk of one series. Each declines what needs Python's help."""
-    job = walk.job
+    """`predict` and `update` for a live walk of one series.
+
+    They return None and False for any case that they cannot handle, such as a full ring. The caller then
+    takes the slow path.
+    """
+    buffers = walk.buffers
     counts["loop"], counts["arrays"] = walk.loop.address, walk.loop.arrays
     pinning, *steps = _compiled_steps()
-    address, kept = pinned_in(pinning, Cells(counts, job.forecast, job.waiting, job.results))
+    address, kept = pinned_in(pinning, Cells(counts, buffers.forecast, buffers.waiting, buffers.results))
     predict, update = (partial(step, address) for step in steps)
     vars(predict)["kept alive"] = vars(update)["kept alive"] = kept, walk
     return predict, update
@@ -66,7 +73,7 @@ def _predict(pinned: Any, forecast: float) -> tuple[float, float] | None:
 
 
 def _update(pinned: Any, y: float) -> bool:
-    """The method learns from the outcome when the first step that may use it is issued."""
+    """Store the outcome. The method learns from it later, when the first step that may use it is issued."""
     cells = unpin(pinned)
     counts = cells.counts[0]
     if counts.known >= counts.issued or not counts.room or math.isinf(y):

@@ -1,17 +1,17 @@
-"""One rule's walk through one table: its arrays, where it starts from, and where it stops."""
+"""A walk: one run of one rule through one table, from allocating its arrays to saving its state."""
 
 import math
 
 import numpy as np
 
 from trueband.engine.checkpoint import PROGRESS, ROUNDS, Checkpoint, overlay, scope
-from trueband.engine.loop import CURSOR, NEVER, PLAN, POOL, WAITING, Job, bind
+from trueband.engine.loop import CURSOR, NEVER, PLAN, POOL, WAITING, Buffers, bind
 from trueband.engine.rule import Extent, Rule, Store
 from trueband.table.forecasts import (
     Arrivals,
     Forecasts,
     Integers,
-    Outcomes,
+    SeriesOutcomes,
     owners,
     run_starts,
     sort_key,
@@ -23,9 +23,13 @@ _NO_ARRIVALS = np.empty((2, 0), np.int64)
 
 
 class Walk:
-    """A saved series carries on. Its rows in the table begin with those that were pending.
+    """A rule's state on a table, ready for the compiled loop.
 
-    A live walk has one row a series, which its caller fills anew for each step, and room for `live` steps.
+    A series that is in the checkpoint `saved` carries on from there. Its rows in the table must begin with
+    those that were pending in the checkpoint. `slots` is the least size of each series' ring of pending rows.
+
+    If `live` is above 0, the table has one row for each series, which the caller overwrites at each step, and
+    the state has room for `live` steps.
     """
 
     def __init__(
@@ -56,9 +60,10 @@ class Walk:
             cursors["issued"] == 0,
             saved.arrays if saved else {},
         )
+        # A power of two, so that the loop can find a row's slot with a bit mask.
         self.slots = 1 << (max(slots, self._most_waiting(pending), 1) - 1).bit_length()
-        self.job = self._job(live > 0)
-        axes = {"pool": [len(self.job.pools)], "series": [table.count], "row": [table.count, self.slots]}
+        self.buffers = self._buffers(live > 0)
+        axes = {"pool": [len(self.buffers.pools)], "series": [table.count], "row": [table.count, self.slots]}
         axes["horizon"] = [table.count, len(self.horizons)]
         self.arrays, fields = {}, rule.build(self.extent)
         for name, store in fields.items():
@@ -67,26 +72,30 @@ class Walk:
                 self.arrays[f"{store.scope}.{name}"] = fields[name] = array
         self.state = rule.State(**fields)
         rule.start(self.state, self.extent)
-        self.arrays["row.issued"] = self.job.issued
+        self.arrays["row.issued"] = self.buffers.issued
         if live:
-            self.arrays["row.waiting"] = self.job.waiting
+            self.arrays["row.waiting"] = self.buffers.waiting
         if saved:
             self._restore(saved, found, places, pending)
-        self.extent = self.extent._replace(saved={})  # So that its memory can be freed.
-        self.loop = bind(rule, self.job, self.state)
+        self.extent = self.extent._replace(saved={})  # So that the checkpoint's memory can be freed.
+        self.loop = bind(rule, self.buffers, self.state)
 
     def finish(self) -> np.ndarray:
-        """Issue every row that is left. The result has a row for each of the rule's numbers."""
+        """Issue every row that is left, and return the results, with shape (width, rows)."""
         self.cursors["until"], self.cursors["known"] = NEVER, -NEVER
         self.loop()
-        return self.job.results
+        return self.buffers.results
 
     def stop_at(self, stops: Integers) -> tuple[Checkpoint, np.ndarray]:
-        """Walk each series up to its cutoff in `stops`. Returns the state, and marks the finished rows."""
+        """Walk each series up to its cutoff in `stops`.
+
+        Returns a checkpoint, and a mask of the rows that are finished, which a later run does not need again.
+        """
         table, cursors, series = self.table, self.cursors, self.table.series
         times, cutoffs = table.times(), table.cutoffs()
         edges, time, y = table.outcomes or (table.edges, times, table.y)
-        # A series that lags behind its pool is closed only as far as it has come.
+        # Close each series only up to its own last row and outcome. One that lags behind the others can then
+        # still be given its missing steps later.
         last_cutoff, last_outcome = (
             _last_before(table.edges, cutoffs, stops),
             _last_before(edges, time, stops, y),
@@ -95,27 +104,27 @@ class Walk:
         known = np.maximum.reduce([self._marks["known"], last_cutoff + 1, last_outcome + 1])
         begun = np.maximum(self._marks["known"], np.maximum(last_cutoff, last_outcome)) > -NEVER
         if self.rule.by_horizon and table.cutoff is not None and not self._pooled:
-            # A horizon's step is not settled until it has two rows, so its first row waits for the second.
-            # In a pool it cannot wait, as the pool moves on.
+            # A horizon's stride is the gap between its first two rows, so it stays out of the checkpoint
+            # until it has two. In a pool it cannot wait, since the other series move on.
             begun = self._first + np.bincount(series[cutoffs < until[series]], minlength=table.count) > 1
         cursors["until"], cursors["known"] = np.where(begun, [until, known], -NEVER)
         self.loop()
 
         issued = cutoffs < cursors["until"][series]
         spent = issued & (times < known[series])
-        rows, pools = np.flatnonzero(issued & ~spent), self.job.pools
+        rows, pools = np.flatnonzero(issued & ~spent), self.buffers.pools
         if self._pooled:
             pools["opens"] = np.maximum(pools["opens"], np.maximum.reduceat(cursors["until"], pools["first"]))
         checkpoint = self.checkpoint(series[rows], rows - cursors["offset"][series[rows]])
         return checkpoint.without(self.keys[~begun], _NO_STEPS), spent
 
     def checkpoint(self, series: Integers, counts: Integers) -> Checkpoint:
-        """A copy of the state, with these rows pending: each is given by its series and its count."""
+        """A copy of the state. Pending row i is row number `counts[i]` of the series `series[i]`."""
         progress = np.zeros(self.table.count, PROGRESS)
         overlay(progress, (), self.cursors)
         progress["key"], progress["pending"] = self.keys, np.bincount(series, minlength=len(progress))
         rounds = np.zeros(len(self._pool_keys), ROUNDS)
-        overlay(rounds, (), self.job.pools)
+        overlay(rounds, (), self.buffers.pools)
         rounds["key"] = self._pool_keys
         slots = series * self.slots + (counts & (self.slots - 1))
         arrays = {"series.progress": progress, "pool.rounds": rounds}
@@ -129,6 +138,7 @@ class Walk:
         return Checkpoint(arrays, self.horizons)
 
     def has_room_for(self, steps: int) -> bool:
+        """Whether the arrays of state would be the same size if they were made for this many steps."""
         now, then = (self.rule.build(self.extent._replace(steps=each)) for each in (self.extent.steps, steps))
         return all(store == then[name] for name, store in now.items() if isinstance(store, Store))
 
@@ -140,7 +150,7 @@ class Walk:
         return self.table.pools is not None and self.rule.longest_round > 0
 
     def _begin(self) -> None:
-        """Give each series the origin and stride that it has if it is new."""
+        """Set each series' origin and stride as if it were new. A checkpoint may then overwrite them."""
         table, cursors = self.table, self.cursors
         cursors["stride"], cursors["until"], cursors["known"] = 1, -NEVER, -NEVER
         if table.time is None:
@@ -153,6 +163,7 @@ class Walk:
             cursors["stride"][two] = np.maximum(table.time[firsts + 1] - table.time[firsts], 1)
 
     def _steps(self) -> int:
+        """An upper bound on the steps that any series will have had by the end of this table."""
         table, cursors = self.table, self.cursors
         rows = int(cursors["rows"].max(initial=0))
         if table.time is None or not len(table.time):
@@ -162,7 +173,7 @@ class Walk:
         return max(int(spans.max()), rows) if table.cutoff is None else int(spans.max()) + rows
 
     def _most_waiting(self, pending: Integers) -> int:
-        """The most rows that a series issues from one row until that row's last outcome."""
+        """The most rows of one series that can be pending at once, which its ring must hold."""
         table = self.table
         if table.cutoff is None:
             return max(min(table.ahead, self.extent.steps), int(pending.max(initial=0)))
@@ -174,7 +185,7 @@ class Walk:
         ends = np.searchsorted(cutoffs, sort_key(table.series[rows], due - origins[rows]))
         return int((ends - rows).max(initial=0))
 
-    def _job(self, live: bool) -> Job:
+    def _buffers(self, live: bool) -> Buffers:
         table, cursors = self.table, self.cursors
         in_order = not (table.outcomes or table.arrivals)
         plan = np.array([(table.ahead, self.rule.longest_round * self._pooled, live, in_order)], PLAN)
@@ -189,13 +200,13 @@ class Walk:
         streams = [_NO_ARRIVALS, _NO_VALUES, _NO_STEPS, _NO_VALUES]
         if not in_order:
             arrivals = table.arrivals or self._arrivals()
-            outcomes = table.outcomes or Outcomes(0 * table.edges, _NO_STEPS, _NO_VALUES)
+            outcomes = table.outcomes or SeriesOutcomes(0 * table.edges, _NO_STEPS, _NO_VALUES)
             cursors["arrival"], cursors["arrivals"] = arrivals.edges[:-1], arrivals.edges[1:]
             cursors["outcome"], cursors["outcomes"] = outcomes.edges[:-1], outcomes.edges[1:]
             streams = [np.stack([arrivals.row, arrivals.due]), arrivals.y, outcomes.time, outcomes.y]
         time, cutoff = (_NO_STEPS if each is None else each for each in (table.time, table.cutoff))
         rows, y, outcome_time, outcome_y = map(np.ascontiguousarray, streams)
-        return Job(
+        return Buffers(
             plan,
             pools,
             cursors,
@@ -214,6 +225,7 @@ class Walk:
         )
 
     def _arrivals(self) -> Arrivals:
+        """The arrivals for a table that states none: each row's outcome arrives at the row's own time."""
         table = self.table
         rows = np.flatnonzero(~np.isnan(table.y))
         series, due = table.series[rows], table.times()[rows]
@@ -221,10 +233,11 @@ class Walk:
         return Arrivals(np.searchsorted(rows, table.edges), rows[order], due[order], table.y[rows[order]])
 
     def _restore(self, saved: Checkpoint, found: Integers, places: Integers, pending: Integers) -> None:
-        table, job = self.table, self.job
+        """Copy a checkpoint into the arrays. Series `found[i]` of the table is its series `places[i]`."""
+        table, buffers = self.table, self.buffers
         pools, pool_places = _find(saved.rounds["key"], self._pool_keys)
         saved = saved.take(places, pool_places)
-        overlay(job.pools, (pools,), saved.rounds)
+        overlay(buffers.pools, (pools,), saved.rounds)
         counts = stretches(self._first, pending)
         series = owners(np.append(0, np.cumsum(pending)))
         tickets = series, counts & (self.slots - 1)
@@ -237,28 +250,29 @@ class Walk:
             if (pending > np.diff(table.edges)).any():
                 raise ValueError("The table lacks rows that the checkpoint waits for.")
             rows = counts + self.cursors["offset"][series]
-            job.results[:] = math.nan
-            job.results[:, rows] = job.issued[tickets].T
-            if job.plan["in_order"]:
+            buffers.results[:] = math.nan
+            buffers.results[:, rows] = buffers.issued[tickets].T
+            if buffers.plan["in_order"]:
                 columns = table.times(), table.cutoffs(), table.forecast, table.y
                 for name, column in zip(WAITING.names or (), columns, strict=True):
-                    job.waiting[name][tickets] = column[rows]
+                    buffers.waiting[name][tickets] = column[rows]
 
 
 def _find(saved: Integers, keys: Integers) -> tuple[Integers, Integers]:
-    """Which of `keys` were saved, and at which places."""
+    """The indices of the `keys` that are in `saved`, and their indices in `saved`."""
     found = np.flatnonzero(np.isin(keys, saved))
     return found, np.searchsorted(saved, keys[found])
 
 
 def _first_of(edges: Integers, values: Integers) -> Integers:
+    """Each series' first value, or NEVER if it has none."""
     firsts, filled = np.full(len(edges) - 1, NEVER), np.diff(edges) > 0
     firsts[filled] = values[edges[:-1][filled]]
     return firsts
 
 
 def _last_before(edges: Integers, steps: Integers, stops: Integers, y: np.ndarray | None = None) -> Integers:
-    """Each series' latest step before its stop, among those that have a `y`."""
+    """Each series' latest step before its stop, or -NEVER. Steps where a given `y` is NaN are skipped."""
     series, lasts = owners(edges), np.full(len(stops), -NEVER)
     early = (steps < stops[series]) & (y is None or ~np.isnan(y))
     np.maximum.at(lasts, series[early], steps[early])

@@ -10,7 +10,7 @@ is replaced by its own forecast. Until there are enough rows to fit, the model i
 import numpy as np
 
 from trueband.compiled import Record, compiled, fields, part
-from trueband.forecasters.contract import Request
+from trueband.forecasters.contract import ForecastRequest
 from trueband.forecasters.spikes import JUMPS, trust
 
 _ROWS_PER_PARAMETER = 5
@@ -67,10 +67,10 @@ def _add_row(model: Record) -> None:
 
 @part
 def _solve(model: Record) -> None:
-    """The normal equations, by an L D L' factorisation.
+    """Solve the normal equations, by an L D L' factorisation.
 
-    The unknown is phi's distance from a random walk, so whatever the data leave open (on a constant
-    stretch, or a straight line) stays a random walk.
+    The unknown is the difference between phi and a random walk's coefficients. So where the data do not
+    determine phi, as on a constant stretch or a straight line, the model stays a random walk.
     """
     moments, factor, phi, inverses = model.moments, model.factor, model.phi, model.scratch
     for i in range(len(phi)):
@@ -118,7 +118,7 @@ def _is_stable(phi: np.ndarray, order: int) -> bool:
 
 @part
 def _refit(model: Record) -> None:
-    """Least squares, with all roots shrunk by the least ratio that keeps long forecasts from exploding."""
+    """Fit by least squares. If the fit is explosive, shrink all its roots just enough to make it stable."""
     _solve(model)
     phi = model.phi
     stable, unstable, ratio = 0.0, 1.0, 1.0
@@ -160,7 +160,7 @@ def _backtest(models: np.ndarray, y: np.ndarray, ahead: int, refit_every: int, f
 _run = compiled(_backtest, allocates=False)
 
 
-def ar(y: np.ndarray, request: Request, order: int = 3) -> np.ndarray:
+def ar(y: np.ndarray, request: ForecastRequest, order: int = 3) -> np.ndarray:
     """The backtest. Each order is compiled once, with its loops unrolled."""
     models, forecasts = np.zeros(1, _state_type(order)), np.full(len(y), np.nan)
     models["phi"][0, 0] = 1.0

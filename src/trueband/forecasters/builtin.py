@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from trueband.forecasters.contract import Forecaster, Request
+from trueband.forecasters.contract import Forecaster, ForecastRequest
 from trueband.support.sources import source_stamp
 
 
 @dataclass
 class BuiltIn(Forecaster):
-    """`function(y, request, **settings)` in `module`. Each setting is a count, capped in `limits`."""
+    """A forecaster that calls `function(y, request, **settings)` in `module`.
+
+    Its settings are the keys of `limits`. Each is a whole number from 1 up to its value there.
+    """
 
     name: str
     module: str
@@ -28,7 +31,7 @@ class BuiltIn(Forecaster):
         for key, value in settings.items():
             self._require_count(key, value, self.limits[key])
 
-    def _forecast(self, y: np.ndarray, request: Request, settings: dict[str, Any]) -> np.ndarray:
+    def _forecast(self, y: np.ndarray, request: ForecastRequest, settings: dict[str, Any]) -> np.ndarray:
         return getattr(import_module(self.module), self.function)(y, request, **settings)
 
 

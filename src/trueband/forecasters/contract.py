@@ -13,10 +13,12 @@ from trueband.support.arrays import as_floats
 from trueband.support.errors import InputError, unknown
 from trueband.support.sources import source_stamp
 
+__all__ = ["Forecaster"]
+
 SHARED_SETTINGS = ("ahead", "refit_every", "log", "seasonal_period", "quantiles")
 
 
-class Request(NamedTuple):
+class ForecastRequest(NamedTuple):
     """The checked settings that all forecasters take. `period` is None where no season was named."""
 
     ahead: int
@@ -26,33 +28,63 @@ class Request(NamedTuple):
 
 
 class Forecaster(ABC):
-    """A named way to forecast each step of a series from its past."""
+    """A named way to forecast each step of a series from its past. `find_forecaster` returns one.
+
+    Attributes
+    ----------
+    name : str
+        Its name in configs and results.
+
+    References
+    ----------
+    docs/configs.md shows how a config names forecasters.
+
+    Examples
+    --------
+    >>> import trueband as tb
+    >>> ar = tb.find_forecaster("ar")
+    >>> ar.name
+    'ar'
+    >>> ar.stamp == tb.find_forecaster("naive").stamp
+    False
+    """
 
     name: str
 
     @property
     def stamp(self) -> str:
-        """A digest that changes whenever the code behind the forecasts does."""
+        """A hash that changes whenever the code behind the forecasts does. Cache keys include it."""
         identity = [self.name, source_stamp(type(self).__module__), *self._depends_on()]
         return hashlib.sha256("\0".join(identity).encode()).hexdigest()[:16]
 
     @abstractmethod
     def _depends_on(self) -> list[str]:
-        """The versions or digests of code that this class's module does not import from trueband."""
+        """The versions or hashes of code that the forecasts need, beyond this module's own imports."""
 
     @abstractmethod
     def _check_own(self, settings: Mapping[str, Any]) -> None:
         """Refuse bad settings among those that are not shared."""
 
     @abstractmethod
-    def _forecast(self, y: np.ndarray, request: Request, settings: dict[str, Any]) -> np.ndarray:
-        """The backtest of checked input that starts with a known value and is longer than `ahead`."""
+    def _forecast(self, y: np.ndarray, request: ForecastRequest, settings: dict[str, Any]) -> np.ndarray:
+        """The backtest itself. `y` has been checked, starts with a known value and is longer than `ahead`."""
 
     def _gives_quantiles(self, settings: Mapping[str, Any]) -> bool:
         return False
 
     def check(self, settings: Mapping[str, Any]) -> None:
-        """Raise InputError for a keyword of `backtest` that is unknown or has a bad value."""
+        """Raise `InputError` if a setting is unknown or has a bad value, without running a backtest.
+
+        Parameters
+        ----------
+        settings : mapping
+            Keywords of `backtest`.
+
+        Examples
+        --------
+        >>> import trueband as tb
+        >>> tb.find_forecaster("ar").check({"order": 5, "log": True})
+        """
         for key in ("ahead", "refit_every"):
             self._require_count(key, settings.get(key, 1))
         if settings.get("seasonal_period") is not None:
@@ -75,11 +107,38 @@ class Forecaster(ABC):
         quantiles: Sequence[float] | None = None,
         **settings: Any,
     ) -> np.ndarray:
-        """Element t is the forecast of `y[t]` from `y[:t-ahead+1]`, and NaN until there is one.
+        """Forecast each step of a series from the values that were known `ahead` steps earlier.
 
-        NaN in `y` is a gap. Forecasts go on through gaps, so appending NaN gives those of the next steps.
-        Parameters are refitted every `refit_every` steps, while their inputs stay current. With `log` the
-        model forecasts ln y. With `quantiles` the result has a column for each.
+        Parameters
+        ----------
+        y : array_like, shape (steps,)
+            The series, with NaN for gaps. Forecasts go on through gaps, so appending NaN gives those of the
+            next steps.
+        ahead : int, default 1
+            The horizon. The forecast of `y[t]` uses only `y[: t - ahead + 1]`.
+        refit_every : int, default 1
+            The steps between fits of the model's parameters. Most models still see each new value in between.
+        log : bool, default False
+            Whether to forecast the logarithm of `y`, which makes a trend or a season multiplicative. `y` must
+            then be positive. The result is in the units of `y`.
+        seasonal_period : int, optional
+            The number of steps in a season.
+        quantiles : list of float, optional
+            Levels between 0 and 1 to forecast in place of a point, if the model gives quantiles.
+        **settings
+            The model's own settings, such as `order` for "ar". Models from other libraries, and your own,
+            also take `min_history`: how many values they need before their first forecast, by default 30.
+
+        Returns
+        -------
+        ndarray, shape (steps,) or (steps, quantiles)
+            Element t is the forecast of `y[t]`, or NaN if there is none yet.
+
+        Examples
+        --------
+        >>> import numpy as np, trueband as tb
+        >>> tb.find_forecaster("naive").backtest([3, 5, 4, np.nan], ahead=2).tolist()
+        [nan, nan, 3.0, 5.0]
         """
         shared = (ahead, refit_every, log, seasonal_period, quantiles)
         self.check(dict(zip(SHARED_SETTINGS, shared, strict=True)) | settings)
@@ -90,19 +149,37 @@ class Forecaster(ABC):
         known = ~np.isnan(values)
         first = int(known.argmax()) if known.any() else len(values)
         if first + ahead < len(values):
-            request = Request(int(ahead), int(refit_every), period, levels)
+            request = ForecastRequest(int(ahead), int(refit_every), period, levels)
             forecasts[first:] = self._forecast(values[first:], request, settings)
         return np.exp(forecasts) if log else forecasts
 
     def paths(self, y: ArrayLike, cutoffs: np.ndarray, **settings: Any) -> np.ndarray:
-        """Element [i, h - 1] is the forecast of `y[cutoffs[i] + h]` from `y[: cutoffs[i] + 1]`.
+        """Forecast every horizon up to `ahead` from each of some cutoffs.
 
-        The settings are those of `backtest`, and h runs up to `ahead`. `y` starts with a known value, and
-        reaches `ahead` steps past the last of the rising cutoffs.
+        Parameters
+        ----------
+        y : array_like, shape (steps,)
+            The series. It must start with a known value, and reach `ahead` steps past the last cutoff, if
+            only with NaN.
+        cutoffs : ndarray of int
+            The steps to forecast from, in rising order.
+        **settings
+            The keywords of `backtest`.
+
+        Returns
+        -------
+        ndarray, shape (cutoffs, ahead) or (cutoffs, ahead, quantiles)
+            Element [i, h - 1] is the forecast of `y[cutoffs[i] + h]` from `y[: cutoffs[i] + 1]`.
+
+        Examples
+        --------
+        >>> import numpy as np, trueband as tb
+        >>> tb.find_forecaster("naive").paths([3, 5, 4, 6, 7], np.array([0, 2]), ahead=2).tolist()
+        [[3.0, 3.0], [4.0, 4.0]]
         """
         self.check(settings)
         log, levels = settings.get("log", False), settings.get("quantiles")
-        request = Request(
+        request = ForecastRequest(
             settings.get("ahead", 1),
             settings.get("refit_every", 1),
             settings.get("seasonal_period"),
@@ -113,7 +190,7 @@ class Forecaster(ABC):
         return np.exp(forecasts) if log else forecasts
 
     def _forecast_paths(
-        self, y: np.ndarray, cutoffs: np.ndarray, request: Request, settings: dict[str, Any]
+        self, y: np.ndarray, cutoffs: np.ndarray, request: ForecastRequest, settings: dict[str, Any]
     ) -> np.ndarray:
         backtests = (
             self._forecast(y, request._replace(ahead=horizon), settings)[cutoffs + horizon]
@@ -147,7 +224,7 @@ class Forecaster(ABC):
 
 
 def _as_series(y: ArrayLike, log: bool) -> np.ndarray:
-    """A private, writable copy: one array type means one compilation, and no model can edit the caller's."""
+    """A writable copy of `y`, so that no model can edit the caller's, and numba sees one type of array."""
     values = as_floats(y, "y", dimensions=(1,)).copy()
     if log and (values <= 0).any():
         step = (values <= 0).argmax()

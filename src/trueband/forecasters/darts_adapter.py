@@ -1,4 +1,4 @@
-"""darts' models by name, such as `darts.ExponentialSmoothing`, and the PID paper's two among them."""
+"""darts' models by name, such as `darts.Theta`, and the PID paper's Prophet and Transformer."""
 
 import inspect
 import logging
@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from trueband.forecasters.contract import Request
+from trueband.forecasters.contract import ForecastRequest
 from trueband.forecasters.darts_networks import likelihood_named, scaling
 from trueband.forecasters.statsmodels_adapter import from_each_history
-from trueband.forecasters.walk import Predict, Walked, from_last_fit
+from trueband.forecasters.walk import ExpandingWindowForecaster, Predict, from_last_fit
 from trueband.support.errors import InputError, spelled
 from trueband.support.libraries import installed, keywords, missing_extra, required
 
@@ -29,7 +29,7 @@ _FORWARDS_TO = {
 _ENGINES = ("prophet", "statsmodels", "statsforecast", "scikit-learn", "lightgbm", "xgboost", "torch")
 
 
-class DartsAdapter(Walked):
+class DartsAdapter(ExpandingWindowForecaster):
     """Settings go to the model's constructor. Every model is seeded."""
 
     extra = "darts"
@@ -52,14 +52,14 @@ class DartsAdapter(Walked):
     def _required(self) -> list[str]:
         return required(f"Forecaster {self.name!r}", self.extra, *self.needs)
 
-    def _defaults(self, request: Request) -> dict[str, Any]:
+    def _defaults(self, request: ForecastRequest) -> dict[str, Any]:
         return {}
 
     def _gives_quantiles(self, settings: Mapping[str, Any]) -> bool:
         model = self._build(_CHECKING, {key: settings[key] for key in settings.keys() - {"min_history"}})
         parts = getattr(model, "forecasting_models", getattr(model, "_models", ()))
         if any(type(part).__name__ == "ARIMA" for part in parts):
-            return False  # A model made of others would use ARIMA's draws, which are too narrow.
+            return False  # An ensemble would use ARIMA's draws, which are too narrow (see `_fit`).
         # A network claims to be probabilistic if it has dropout, which is off in a forecast.
         return bool(model.likelihood) if _is_neural(model) else model.supports_probabilistic_prediction
 
@@ -87,7 +87,7 @@ class DartsAdapter(Walked):
             raise missing_extra(f"Forecaster {self.name!r}", package, extra)
         raise InputError(f"Forecaster {self.name!r} cannot run. {kind.error_message}")
 
-    def _build(self, request: Request, settings: Mapping[str, Any]) -> Any:
+    def _build(self, request: ForecastRequest, settings: Mapping[str, Any]) -> Any:
         kind = self._class()
         accepted = keywords(kind.__init__)
         offered = {"random_state": 0, "output_chunk_length": request.ahead}
@@ -99,7 +99,7 @@ class DartsAdapter(Walked):
             given["likelihood"] = likelihood_named(given["likelihood"])
         try:
             for key in given.keys() & accepted.keys():
-                if isinstance(default := accepted[key].default, Enum):  # A config holds the value's word.
+                if isinstance(default := accepted[key].default, Enum):  # A config gives an enum as a string.
                     given[key] = type(default)(given[key])
             with _silenced():
                 return kind(**given)
@@ -123,13 +123,13 @@ class DartsAdapter(Walked):
             return {**settings, "model_kwargs": season | (settings.get("model_kwargs") or {})}
         return {**season, **settings}
 
-    def _forecast(self, y: np.ndarray, request: Request, settings: dict[str, Any]) -> np.ndarray:
+    def _forecast(self, y: np.ndarray, request: ForecastRequest, settings: dict[str, Any]) -> np.ndarray:
         least = settings.pop("min_history", self.min_history)
         least = max(least, self._build(request, settings).min_train_series_length)
         with _silenced():
             return super()._forecast(y, request, settings | {"min_history": least})
 
-    def _fit(self, history: np.ndarray, request: Request, settings: Mapping[str, Any]) -> Predict:
+    def _fit(self, history: np.ndarray, request: ForecastRequest, settings: Mapping[str, Any]) -> Predict:
         from darts.models.forecasting.forecasting_model import GlobalForecastingModel
 
         if self.model in ("Theta", "FourTheta") and history.min() <= 0:
@@ -181,7 +181,7 @@ class Prophet(DartsAdapter):
     def __init__(self) -> None:
         super().__init__("Prophet", "prophet")
 
-    def _defaults(self, request: Request) -> dict[str, Any]:
+    def _defaults(self, request: ForecastRequest) -> dict[str, Any]:
         # Unless told otherwise it simulates 1,000 paths for a band, at each point forecast.
         return {} if request.quantiles else {"uncertainty_samples": 0}
 
@@ -195,16 +195,16 @@ class Transformer(DartsAdapter):
     def __init__(self) -> None:
         super().__init__("TransformerModel", "transformer")
 
-    def _defaults(self, request: Request) -> dict[str, Any]:
+    def _defaults(self, request: ForecastRequest) -> dict[str, Any]:
         return {"input_chunk_length": 12, "n_epochs": 10}
 
-    def _steps_between_fits(self, request: Request) -> int:
+    def _steps_between_fits(self, request: ForecastRequest) -> int:
         return max(request.refit_every, 100)
 
 
-# For checking settings before the request is known. Some models cannot be built without a period.
-# The request with which a model is built only to check its settings.
-_CHECKING = Request(ahead=1, refit_every=1, period=2, quantiles=None)
+# The request with which a model is built only to check its settings. It has a period, since some models
+# cannot be built without one.
+_CHECKING = ForecastRequest(ahead=1, refit_every=1, period=2, quantiles=None)
 
 
 def _is_neural(model: Any) -> bool:

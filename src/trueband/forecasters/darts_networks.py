@@ -1,4 +1,4 @@
-"""The scale on which a darts network sees a series. It learns nothing from values far from 0 and 1."""
+"""Rescaling a series for darts' neural networks, which learn badly from values that are far from 0 and 1."""
 
 import copy
 import math
@@ -9,14 +9,14 @@ import numpy as np
 
 from trueband.support.errors import spelled
 
-# Likelihoods by darts' own word for each. All others hold any real number.
+# Likelihoods with a restricted range, by darts' name for each. All others allow any real number.
 _POSITIVE = ("exponential", "gamma", "halfnormal", "lognormal", "weibull")
 _UNIT = ("bernoulli", "beta", "continuousbernoulli", "dirichlet")
 _COUNTS = ("geometric", "negativebinomial", "poisson")
 
 
 def likelihood_named(word: str) -> Any:
-    """A config can hold only a word, such as `gaussian`, where a network needs an object."""
+    """darts' likelihood object for a name such as `gaussian`, since a config can hold only the name."""
     module = import_module("darts.utils.likelihood_models.torch")
     kinds = {
         kind.__name__.removesuffix("Likelihood").removesuffix("Regression").lower(): kind
@@ -27,7 +27,7 @@ def likelihood_named(word: str) -> Any:
 
 
 def scaling(likelihood: Any, history: np.ndarray) -> tuple[float, float, Any]:
-    """The centre to take from a series, the spread to divide it by, and the likelihood for what is left."""
+    """The centre to subtract from a series, the spread to divide it by, and the likelihood to use then."""
     word = likelihood.type.value if likelihood else None
     if word in _UNIT:
         return 0.0, 1.0, likelihood
@@ -42,7 +42,11 @@ def scaling(likelihood: Any, history: np.ndarray) -> tuple[float, float, Any]:
 
 
 def _for_standardised(counting: Any, centre: float, spread: float) -> Any:
-    """A scaled count is no count. So this likelihood turns the network's values back before it uses them."""
+    """A copy of a likelihood for counts that works on a rescaled series.
+
+    Rescaled counts are no longer whole numbers. So the copy undoes the scaling before it computes a loss or
+    draws a sample.
+    """
 
     def unscaled(output: Any) -> Any:
         first, output = output[..., 0], output.clone()

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from trueband.forecasters.contract import Request
+from trueband.forecasters.contract import ForecastRequest
 from trueband.support.errors import InputError
 
 
-def naive(y: np.ndarray, request: Request) -> np.ndarray:
+def naive(y: np.ndarray, request: ForecastRequest) -> np.ndarray:
     """The latest known value."""
     return _delayed(carry_forward(y), request.ahead)
 
 
-def seasonal_naive(y: np.ndarray, request: Request) -> np.ndarray:
+def seasonal_naive(y: np.ndarray, request: ForecastRequest) -> np.ndarray:
     """The latest known value at the same point of the season or, where there is none, at any point."""
     if request.period is None:
         raise InputError("Forecaster 'seasonal-naive' needs a seasonal_period, such as 7 for daily data.")
@@ -28,7 +28,8 @@ def carry_forward(y: np.ndarray, period: int = 1) -> np.ndarray:
     if not gaps.any():
         return y
     source = np.arange(-(-len(y) // period) * period)
-    source[: len(y)][gaps] %= period  # A gap points at the first cycle, which loses to any known value.
+    # Point each gap at the first cycle, so that the running maximum below prefers any later known value.
+    source[: len(y)][gaps] %= period
     return y[np.maximum.accumulate(source.reshape(-1, period)).ravel()[: len(y)]]
 
 

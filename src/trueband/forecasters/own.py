@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from trueband.forecasters.contract import SHARED_SETTINGS, Request
-from trueband.forecasters.walk import NEVER, Predict, Walked
+from trueband.forecasters.contract import SHARED_SETTINGS, ForecastRequest
+from trueband.forecasters.walk import NEVER, ExpandingWindowForecaster, Predict
 from trueband.support.errors import InputError
 from trueband.support.keywords import refuse_unread
 
 
-class OwnForecaster(Walked):
+class OwnForecaster(ExpandingWindowForecaster):
     """`function(history, horizon, **settings)`, called once a step."""
 
     def __init__(
@@ -41,7 +41,7 @@ class OwnForecaster(Walked):
     def _gives_quantiles(self, settings: Mapping[str, Any]) -> bool:
         return "quantiles" in self.signature.parameters
 
-    def _steps_between_fits(self, request: Request) -> int:
+    def _steps_between_fits(self, request: ForecastRequest) -> int:
         return NEVER
 
     def _check_model(self, settings: Mapping[str, Any]) -> None:
@@ -52,7 +52,7 @@ class OwnForecaster(Walked):
             raise InputError(f"Forecaster {self.name!r} cannot be called: {error}.") from None
 
     def _offered(self, period: int | None, quantiles: tuple[float, ...] | None) -> dict[str, Any]:
-        """What the function asks for by name. Where there is nothing to give, its own default stands."""
+        """The shared settings that the function has parameters for. An unset one leaves its default alone."""
         parameters = self.signature.parameters
         return {
             key: value
@@ -60,7 +60,7 @@ class OwnForecaster(Walked):
             if key in parameters and (value or parameters[key].default is inspect.Parameter.empty)
         }
 
-    def _fit(self, history: np.ndarray, request: Request, settings: Mapping[str, Any]) -> Predict:
+    def _fit(self, history: np.ndarray, request: ForecastRequest, settings: Mapping[str, Any]) -> Predict:
         keywords = self._offered(request.period, request.quantiles) | dict(settings)
         shape = (len(request.quantiles),) if request.quantiles else ()
 
@@ -80,7 +80,10 @@ class OwnForecaster(Walked):
 
 
 def _source(function: Callable[..., Any], registered_in: str) -> bytes:
-    """The function may be a partial, an object or an import, so the file that registers it counts too."""
+    """The source that the forecasts depend on: the function's file, and the file that registered it.
+
+    The second matters because the function may be a partial or a callable object, or be imported.
+    """
     code = getattr(inspect.unwrap(function), "__code__", None)
     files = Path(code.co_filename if code else ""), Path(registered_in)
     return b"".join(file.read_bytes() if file.is_file() else marshal.dumps(code) for file in files)

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from trueband.forecasters.contract import Request
-from trueband.forecasters.walk import NEVER, Predict, Walked
+from trueband.forecasters.contract import ForecastRequest
+from trueband.forecasters.walk import NEVER, ExpandingWindowForecaster, Predict
 from trueband.support.errors import InputError
 from trueband.support.libraries import required
 
 
-class Chronos(Walked):
+class Chronos(ExpandingWindowForecaster):
     """Reads the latest `context_length` steps, gaps included. Its point forecast is its median."""
 
     name = "chronos"
@@ -27,7 +27,7 @@ class Chronos(Walked):
     def _gives_quantiles(self, settings: Mapping[str, Any]) -> bool:
         return True
 
-    def _steps_between_fits(self, request: Request) -> int:
+    def _steps_between_fits(self, request: ForecastRequest) -> int:
         return NEVER
 
     def _check_model(self, settings: Mapping[str, Any]) -> None:
@@ -35,7 +35,7 @@ class Chronos(Walked):
         self._require_count("context_length", settings.get("context_length", 1), self.longest_context)
         self._depends_on()
 
-    def _fit(self, history: np.ndarray, request: Request, settings: Mapping[str, Any]) -> Predict:
+    def _fit(self, history: np.ndarray, request: ForecastRequest, settings: Mapping[str, Any]) -> Predict:
         import torch
 
         pipeline = _pipeline(self.repository, self.revision)
@@ -61,7 +61,7 @@ class Chronos(Walked):
 
 
 class Chronos2(Chronos):
-    """Each history is forecast by itself. Learning across a batch would show it its own future."""
+    """Chronos-2. Each history is forecast alone, since the others in its batch hold its future."""
 
     name = "chronos-2"
     repository, revision = "amazon/chronos-2", "915ec4364a8c2ad819c5cbfaf17fb092943969b0"

@@ -9,14 +9,15 @@ import numpy as np
 from trueband.compiled import part, subroutine
 
 _FLAT = 1e-9  # Slopes do not carry the units of y, so one tolerance serves all data.
-_PIVOTS_PER_ROW = 50  # Ends a cycle among tied vertices. Typical fits take under one.
+_PIVOTS_PER_ROW = 50  # This limit ends any cycling among tied vertices. A typical fit needs under one.
 
 
 @subroutine
 def fit_quantile_lasso(x: np.ndarray, y: np.ndarray, level: float, penalty: float) -> np.ndarray:
     """The coefficients, with the intercept last."""
     rows, columns = len(y), x.shape[1] + 1
-    # Coefficients are numbered before residuals. Each basic variable is value - tableau @ the others.
+    # The variables are the coefficients and then the residuals. `up` and `down` are the cost of each for a
+    # unit above and below zero. Each basic variable equals value - tableau @ the other variables.
     tableau, value = np.ones((rows, columns)), y.copy()
     up, down = np.full(columns + rows, penalty), np.full(columns + rows, penalty)
     up[columns - 1] = down[columns - 1] = 0.0

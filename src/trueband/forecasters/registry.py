@@ -25,7 +25,39 @@ _own: dict[str, Forecaster] = {}
 
 
 def find_forecaster(name: str) -> Forecaster:
-    """The forecaster of this name, in any case. `darts.X` and `statsmodels.X` are those libraries' models."""
+    """The forecaster with this name, whose `backtest` forecasts each step of a series from its past.
+
+    Parameters
+    ----------
+    name : str
+        One of these, in any case, or a name that you registered with `forecaster`:
+
+        - "naive": the latest value.
+        - "seasonal-naive": the latest value at the same point of the season.
+        - "ar": autoregression with a constant. Its setting `order` is 3 by default.
+        - "theta": the Theta method, with a season where that helps.
+        - "statsmodels.<model>", such as "statsmodels.ARIMA": it takes the settings of that model and its
+          `fit`.
+        - "darts.<model>", such as "darts.LightGBMModel": it takes the settings of that model.
+        - "prophet" and "transformer": those darts models, as the conformal PID paper set them up.
+        - "chronos" and "chronos-2": the pretrained Chronos-Bolt Tiny and Chronos-2, which are downloaded on
+          first use. Their setting `context_length` is how many steps they read.
+
+    Returns
+    -------
+    Forecaster
+
+    References
+    ----------
+    docs/configs.md shows how a config names forecasters. "theta" is from Assimakopoulos and Nikolopoulos
+    2000, in the form of Hyndman and Billah 2003.
+
+    Examples
+    --------
+    >>> import trueband as tb
+    >>> tb.find_forecaster("seasonal-naive").backtest([1, 9, 2, 8, 3], seasonal_period=2).tolist()
+    [nan, nan, 1.0, 9.0, 2.0]
+    """
     wanted = str(name).strip()
     known = _SHIPPED | _own
     if wanted.casefold() in known:
@@ -44,11 +76,39 @@ def is_shipped(name: str) -> bool:
 
 
 def forecaster(name: str, min_history: int = 30) -> Callable[[Function], Function]:
-    """Register `f(history, horizon, **settings)`, which forecasts the value `horizon` steps after `history`.
+    """A decorator that registers a function of your own as a forecaster.
 
-    It may return the whole path of `horizon` values instead. `history` is an array without gaps that holds at
-    least `min_history` values. A function that names `seasonal_period` is given it. One that names
-    `quantiles` gives a value for each of those levels whenever they are not None.
+    The function is `f(history, horizon, **settings)`. `history` is an array of the past, with gaps filled by
+    the value before them. It returns the forecast for `horizon` steps after the end of `history`, or the
+    whole path of `horizon` forecasts. It sees nothing but that past, so it cannot look ahead.
+
+    If it has a parameter `seasonal_period`, it is given the season. If it has a parameter `quantiles`, and
+    that is not None, it must return a value for each of those levels. Any other parameters are its settings.
+
+    Parameters
+    ----------
+    name : str
+        The name for configs and `find_forecaster`. It must not be that of a built-in forecaster.
+    min_history : int, default 30
+        How many values the function needs. There are no forecasts until then.
+
+    Returns
+    -------
+    callable
+        The decorator, which returns the function unchanged.
+
+    References
+    ----------
+    docs/configs.md shows how a config names forecasters.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> @tb.forecaster("window-median", min_history=3)
+    ... def window_median(history, horizon, window=7):
+    ...     return np.median(history[-window:])
+    >>> tb.find_forecaster("window-median").backtest([4, 9, 5, 7, 6], window=3).tolist()
+    [nan, nan, nan, 5.0, 7.0]
     """
     if not isinstance(name, str):
         raise InputError('A forecaster needs a name: write @tb.forecaster("mine").')

@@ -1,8 +1,9 @@
-"""How far to trust a value that leaps away from the one before it.
+"""Giving less weight to a value that jumps far from the one before it.
 
 A least-squares fit on an expanding window never forgets: one faulty reading of 10,000 standard deviations
-would set its parameters for good. So a fit weighs each value by min(1, (10 s / jump)^2), where s is the
-recent root mean square jump. Ordinary values have weight 1. So has the second value after a lasting shift.
+would set its parameters for good. So a fit weighs each value by min(1, (10 s / jump)^2), where s is the root
+mean square of recent jumps. Ordinary values have weight 1. After a lasting shift, only the first value loses
+weight.
 """
 
 from trueband.compiled import Record, fields, part

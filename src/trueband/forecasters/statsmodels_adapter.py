@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from trueband.forecasters.contract import Request
-from trueband.forecasters.walk import Predict, Walked, from_last_fit
+from trueband.forecasters.contract import ForecastRequest
+from trueband.forecasters.walk import ExpandingWindowForecaster, Predict, from_last_fit
 from trueband.support.errors import InputError, spelled
 from trueband.support.libraries import keywords
 
@@ -33,7 +33,7 @@ _PERIOD_ARGUMENTS = ("period", "seasonal_periods")
 _WITHHELD = ("endog", "exog", "dates", "freq", "missing", "simple_differencing", "return_params")
 
 
-class StatsmodelsAdapter(Walked):
+class StatsmodelsAdapter(ExpandingWindowForecaster):
     """Each setting goes to the model's constructor or to its `fit`, whichever names it."""
 
     def __init__(self, model: str) -> None:
@@ -55,7 +55,7 @@ class StatsmodelsAdapter(Walked):
             if parameter.default is parameter.empty and key not in settings:
                 raise InputError(f"Forecaster {self.name!r} needs the setting {key!r}.")
 
-    def _fit(self, history: np.ndarray, request: Request, settings: Mapping[str, Any]) -> Predict:
+    def _fit(self, history: np.ndarray, request: ForecastRequest, settings: Mapping[str, Any]) -> Predict:
         import pandas as pd  # ETSModel gives intervals only for a Series, alone or under STLForecast.
 
         kind = _model_class(self.model)
@@ -85,7 +85,8 @@ class StatsmodelsAdapter(Walked):
 
         def predict(histories: list[np.ndarray], horizon: int) -> np.ndarray:
             lengths = np.array([len(each) for each in histories])
-            # One pass of a filter makes all one-step forecasts. ETSModel may read ahead for its first state.
+            # One pass of the filter gives all one-step forecasts. ETSModel is excluded, since it may estimate
+            # its first state from later values, which would look ahead.
             if horizon == 1 and not request.quantiles and self.model != "ETSModel":
                 return np.asarray(on(histories[-1]).predict(lengths[0], lengths[-1]))[lengths - lengths[0]]
             return from_each_history(on, request)(histories, horizon)
@@ -93,14 +94,17 @@ class StatsmodelsAdapter(Walked):
         return predict
 
 
-def from_each_history(on: Callable[[np.ndarray], Any], request: Request) -> Predict:
-    """For a model that takes new values without a refit: `on` gives statsmodels' results for a history."""
+def from_each_history(on: Callable[[np.ndarray], Any], request: ForecastRequest) -> Predict:
+    """A `Predict` for a model that can take new values without a refit.
+
+    `on` gives statsmodels' results object for a history.
+    """
     return lambda histories, horizon: np.array(
         [_path(on(each), len(each), horizon, request)[-1] for each in histories]
     )
 
 
-def _path(fitted: Any, length: int, steps: int, request: Request) -> np.ndarray:
+def _path(fitted: Any, length: int, steps: int, request: ForecastRequest) -> np.ndarray:
     """The forecasts that follow a fit on `length` values, or their quantiles as the model gives them."""
     means = np.asarray(fitted.forecast(steps))
     if not request.quantiles:

@@ -16,7 +16,7 @@ import numpy as np
 
 from trueband.compiled import Record, compiled, fields, part
 from trueband.engine.rule import Extent, Row, Rule, Store
-from trueband.forecasters.contract import Request
+from trueband.forecasters.contract import ForecastRequest
 from trueband.forecasters.spikes import JUMPS, trust
 
 # Smoothing is stable up to a weight of 2. One above 1 suits a smooth series, whose changes tend to go on.
@@ -82,7 +82,7 @@ def _update(model: Record, memory: np.ndarray, step: int, value: float) -> None:
     rise = (step - model.last_step) * model.drift
     model.count += 1
     model.last_step = step
-    if model.count > 2 and weight > 0:  # A spike cannot be told from the first two values alone.
+    if model.count > 2 and weight > 0:  # The first two values cannot be checked for spikes, so skip them.
         _update_trend(model.trend, step - model.first_step, value, weight)
     _smooth(model, 0, value, rise, weight)
     if model.period > 1:
@@ -157,7 +157,7 @@ def _backtest(
 _run = compiled(_backtest, allocates=False)
 
 
-def theta(y: np.ndarray, request: Request) -> np.ndarray:
+def theta(y: np.ndarray, request: ForecastRequest) -> np.ndarray:
     """The backtest. A refit sets the drift and picks the smoother."""
     period = request.period or 1
     models, forecasts = np.zeros(1, THETA), np.full(len(y), np.nan)
@@ -172,7 +172,7 @@ class ThetaState(NamedTuple):
 
 
 class ThetaForecasts(Rule):
-    """The forecast of each row of a table, from the outcomes up to its cutoff. It resumes as methods do."""
+    """Theta as a rule of the engine, so that it can resume. It forecasts each row from its cutoff."""
 
     State, name, width = ThetaState, "theta", 1
 

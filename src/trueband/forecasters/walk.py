@@ -1,8 +1,8 @@
-"""The backtest of a model from elsewhere: fit it on the past, forecast, move on.
+"""Backtesting a model from another library, or a user's: fit it on the past, forecast, and move on.
 
-A model is only ever handed values from before its forecast, and none is forecast inside the span that it was
-fitted on. That is why this loop is ours: darts' `historical_forecasts(retrain=False)` starts a fitted model
-at the first row that it can read, inside its training data, and so returns in-sample forecasts.
+A model only ever gets values from before its forecast, and never forecasts a step that it was fitted on.
+darts' own `historical_forecasts(retrain=False)` is not used because it breaks that rule: it starts a fitted
+model inside its training data, and so returns in-sample forecasts.
 """
 
 import warnings
@@ -14,11 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from trueband.forecasters.contract import Forecaster, Request
+from trueband.forecasters.contract import Forecaster, ForecastRequest
 from trueband.forecasters.naive import carry_forward
 from trueband.support.errors import InputError
 
-# Given histories, oldest first, and a horizon: a forecast for each, or a row of quantiles.
+# A fitted model. It takes histories, shortest first, and a horizon, and gives a forecast or a row of
+# quantiles for each history.
 Predict = Callable[[list[np.ndarray], int], np.ndarray]
 
 NEVER = 10**12
@@ -26,11 +27,11 @@ _BATCH = 256
 _MOST_FAILURES_IN_A_ROW = 10
 
 
-class Walked(Forecaster):
+class ExpandingWindowForecaster(Forecaster):
     """A forecaster that is fitted on an expanding window.
 
-    A history ends on a known value: inside a gap, the horizon grows instead. Earlier gaps hold the last
-    value before them, unless the model `takes_gaps`.
+    A history always ends on a known value. If the latest values are missing, it stops before them and the
+    horizon grows instead. Earlier gaps are filled with the value before them, unless the model `takes_gaps`.
     """
 
     min_history = 30
@@ -41,10 +42,10 @@ class Walked(Forecaster):
         """Refuse bad settings of the model itself."""
 
     @abstractmethod
-    def _fit(self, history: np.ndarray, request: Request, settings: Mapping[str, Any]) -> Predict:
+    def _fit(self, history: np.ndarray, request: ForecastRequest, settings: Mapping[str, Any]) -> Predict:
         """Fit a new model."""
 
-    def _steps_between_fits(self, request: Request) -> int:
+    def _steps_between_fits(self, request: ForecastRequest) -> int:
         return request.refit_every
 
     def _check_own(self, settings: Mapping[str, Any]) -> None:
@@ -52,7 +53,7 @@ class Walked(Forecaster):
         self._require_count("min_history", own.pop("min_history", self.min_history))
         self._check_model(own)
 
-    def _forecast(self, y: np.ndarray, request: Request, settings: dict[str, Any]) -> np.ndarray:
+    def _forecast(self, y: np.ndarray, request: ForecastRequest, settings: dict[str, Any]) -> np.ndarray:
         known = np.flatnonzero(~np.isnan(y))
         values = y if self.takes_gaps else carry_forward(y)
         forecasts = np.full((len(y), len(request.quantiles)) if request.quantiles else len(y), np.nan)
@@ -71,7 +72,7 @@ class Walked(Forecaster):
         return np.where(np.isfinite(forecasts), forecasts, np.nan)
 
     def _forecast_paths(
-        self, y: np.ndarray, cutoffs: np.ndarray, request: Request, settings: dict[str, Any]
+        self, y: np.ndarray, cutoffs: np.ndarray, request: ForecastRequest, settings: dict[str, Any]
     ) -> np.ndarray:
         """One fit serves all the horizons of a cutoff, and no step between cutoffs is forecast."""
         known = np.flatnonzero(~np.isnan(y))
@@ -92,7 +93,7 @@ class Walked(Forecaster):
 
 
 class _Fits:
-    """The latest fit that worked. Optimisers fail now and then, and on a history that is still too short."""
+    """Keeps the latest fit that worked, since optimisers fail now and then, above all on short histories."""
 
     def __init__(self, name: str, fit: Callable[[int], Predict]) -> None:
         self.name, self.fit = name, fit
@@ -143,7 +144,11 @@ def _quiet() -> Iterator[None]:
 
 
 def from_last_fit(path: Callable[[int], np.ndarray], fitted_on: int) -> Predict:
-    """For a model that takes new values only by a refit: read further along `path`, its next forecasts."""
+    """A `Predict` for a model that cannot take new values without a refit.
+
+    Between refits it ignores them, and forecasts further ahead from the last fit. `path(n)` gives that fit's
+    next n forecasts.
+    """
 
     def predict(histories: list[np.ndarray], horizon: int) -> np.ndarray:
         offsets = np.array([len(history) - fitted_on + horizon - 1 for history in histories])

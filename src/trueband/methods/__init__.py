@@ -1,4 +1,9 @@
-"""Online methods. Each built-in one is here as a plain function, such as `tb.methods.quantile`."""
+"""The online methods, each of which turns past forecast errors into the next interval.
+
+Use one by its name, as in `tb.intervals(y, forecast, method="P")`. Each is also here as a function of one
+side's scores, such as `tb.methods.quantile`, whose docstring gives its rule, settings and source.
+`dir(tb.methods)` lists them, and docs/methods.md compares them.
+"""
 
 from collections.abc import Callable
 from typing import Any

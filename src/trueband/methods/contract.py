@@ -1,4 +1,4 @@
-"""The contract that every method keeps, as checks that anyone can run on their own."""
+"""The rules that every method must keep, as checks that users can run on their own methods."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,12 +10,14 @@ import numpy as np
 from trueband.methods.plain import PlainFunction, call_plain, run_plain
 from trueband.methods.registry import Method, find_method
 from trueband.methods.whole_table import run_on_table
-from trueband.table.forecasts import Forecasts, Outcomes
+from trueband.table.forecasts import Forecasts, SeriesOutcomes
 
 ALPHA = 0.1
 STEPS = 400
 GAP = slice(250, 310)
-GAP_TOLERANCE = 0.2  # Of the threshold. Booking the gap as hits costs a range-scaled tracker all of it.
+# How far a gap may move the threshold, as a share of it. A tracker that counts the gap as hits loses all of
+# it.
+GAP_TOLERANCE = 0.2
 UNIT = 2.0**32  # A power of two rescales floats without rounding.
 
 Run = Callable[..., np.ndarray]
@@ -27,15 +29,46 @@ class ContractError(AssertionError):
 
 
 def check_method(method: str | PlainFunction | Method, **settings: Any) -> None:
-    """Raise ContractError unless the method, at each of its rates, keeps all of these:
+    """Check that a method keeps the rules that make its results trustworthy, and raise an error if not.
 
-    - shape: one threshold for each score, and none of them NaN;
-    - determinism: the same scores give the same thresholds;
-    - no look-ahead: the threshold for step t depends on the scores up to t - ahead only;
-    - gaps: a missing score (NaN) is neither a hit nor a miss;
+    The method is run on made-up scores at each of its rates, and must keep all of these:
+
+    - shape: there is one threshold for each score, and none is NaN.
+    - determinism: the same scores give the same thresholds.
+    - no look-ahead: the threshold for step t depends only on the scores up to t - ahead.
+    - gaps: a missing score (NaN) is neither a hit nor a miss.
     - scale: multiplying the scores multiplies the thresholds.
 
-    A function that takes forecasts, covariates or a whole table is held to the first three, on a panel.
+    A function that takes forecasts, covariates or a whole table gets the first three checks, on a made-up
+    panel.
+
+    Parameters
+    ----------
+    method : str or callable
+        The name of a method, or a function as `method` describes it. The function need not be registered.
+    **settings
+        Passed on to the method. If `lr` is among them, only that rate is checked.
+
+    Raises
+    ------
+    AssertionError
+        Its message says which rule was broken, and where.
+
+    References
+    ----------
+    docs/extending.md shows how to write a method.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> tb.check_method("P")
+    >>> def hindsight(scores, alpha):
+    ...     return {"q": np.full(len(scores), np.nanquantile(scores, 1 - alpha))}
+    >>> try:
+    ...     tb.check_method(hindsight)
+    ... except AssertionError as fault:
+    ...     print(str(fault).partition(":")[0])
+    hindsight looks ahead
     """
     found = find_method(method)
     for lr in [settings["lr"]] if "lr" in settings else found.lrs:
@@ -48,9 +81,10 @@ def check_method(method: str | PlainFunction | Method, **settings: Any) -> None:
 
 
 def check_causal(method: str | PlainFunction | Method, **settings: Any) -> None:
-    """The part of the contract without which a backtest means nothing: shape, determinism, no look-ahead.
+    """Check the rules without which a backtest means nothing: shape, determinism and no look-ahead.
 
-    Pass `data` for a method that reads it. Its `y` and `scores` are the future too, and are changed with it.
+    Pass `data` for a method that reads it. Its columns `y` and `scores` also reveal the future, so they are
+    changed along with the scores.
     """
     found = find_method(method)
     if found.reads_rows:
@@ -72,7 +106,7 @@ def check_causal(method: str | PlainFunction | Method, **settings: Any) -> None:
 
 
 def check_on_table(name: str, run: TableRun, table: Forecasts) -> None:
-    """Determinism, and no look-ahead from an early, a middle and a late cutoff."""
+    """Check determinism, and that there is no look-ahead from an early, a middle and a late cutoff."""
     before = run(table)
     _check_repeats(name, before, run(table))
     cutoffs = table.cutoffs()[~np.isnan(table.y - table.forecast)]
@@ -83,7 +117,7 @@ def check_on_table(name: str, run: TableRun, table: Forecasts) -> None:
 def check_cutoff(
     name: str, run: TableRun, table: Forecasts, before: np.ndarray, cutoff: int, sign: int = 1
 ) -> None:
-    """Change all that became known after a cutoff, in every series. No row issued by then may move."""
+    """Change all that became known after a cutoff, and check that no row issued by then changes."""
 
     def changed(values: np.ndarray, known_at: np.ndarray, size: int) -> np.ndarray:
         finite = values[np.isfinite(values)]
@@ -118,7 +152,7 @@ def _check_repeats(name: str, first: np.ndarray, second: np.ndarray) -> None:
 
 
 def _made_up_panel(series: int = 3, steps: int = 120, horizons: int = 3) -> Forecasts:
-    """Random walks in one pool, with last-value forecasts from every step and two of each kind of column."""
+    """Random walks in one pool, with last-value forecasts from every step, covariates and quantiles."""
     random, cutoffs = np.random.default_rng(0), steps - horizons
     y = 100 + random.normal(size=(series, steps)).cumsum(axis=1)
     own, cutoff, ahead = np.indices((series, cutoffs, horizons)).reshape(3, -1)
@@ -131,7 +165,7 @@ def _made_up_panel(series: int = 3, steps: int = 120, horizons: int = 3) -> Fore
         time=time,
         cutoff=cutoff,
         pools=np.zeros(series, np.int64),
-        outcomes=Outcomes(numbers * steps, np.tile(np.arange(steps), series), y.ravel()),
+        outcomes=SeriesOutcomes(numbers * steps, np.tile(np.arange(steps), series), y.ravel()),
         columns=columns | {"quantiles": forecast[:, None] + [-2, 2]},
         levels=(ALPHA / 2, 1 - ALPHA / 2),
     )
@@ -177,7 +211,7 @@ def _check_scale(name: str, run: Run, scores: np.ndarray) -> None:
 
 
 def _probe(method: Method, settings: dict[str, Any]) -> tuple[Run, np.ndarray]:
-    """A way to call the method, and scores to call it on."""
+    """A function that runs the method on any scores, and made-up scores to run it on."""
     data = settings.get("data")
     # Every 20 scores are the same half-normal quantiles, shuffled, so that a window's quantile is steady.
     block = [NormalDist().inv_cdf(0.5 + (rank + 0.5) / 40) for rank in range(20)]

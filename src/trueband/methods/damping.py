@@ -1,7 +1,7 @@
-"""Smaller default steps under a delay.
+"""Smaller default steps when outcomes arrive with a delay.
 
-A tracker takes `ahead` steps before it sees what the first of them did. If those add up to much more than the
-range of the scores, it overshoots and the threshold swings. Damping keeps their sum to about one range.
+A tracker makes `ahead` updates before it sees the effect of the first. If those add up to much more than the
+range of the scores, it overshoots and the threshold oscillates. Damping keeps their sum to about one range.
 """
 
 from typing import Any, ClassVar
@@ -13,9 +13,9 @@ from trueband.methods.kernel import Kernel, Rate
 
 
 class Damped(Kernel):
-    """A method whose rate r, a step as a share of the range, becomes r / (1 + r damping (ahead - 1)).
+    """A method whose rate r becomes r / (1 + r damping (ahead - 1)), where r is a share of the scores' range.
 
-    Whoever gives one of `step_settings` gets the published rule, so `damping` then defaults to 0.
+    A user who gives one of `step_settings` expects the published rule, so `damping` then defaults to 0.
     """
 
     step_settings: ClassVar[tuple[str, ...]] = ("lr",)
@@ -30,7 +30,7 @@ class Damped(Kernel):
 
 @part
 def drag(method: Damped) -> float:
-    """What the delay adds to the reciprocal of a rate."""
+    """The term that damping adds to 1 / rate."""
     return method.damping * (method.ahead - 1)
 
 

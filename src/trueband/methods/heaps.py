@@ -1,6 +1,7 @@
 """Binary heaps of (key, tag) pairs, least key first, in a method's flat memory.
 
-Up to four heaps are interleaved, each in its own lane, so that all of them can grow at the end.
+Memory can grow only at its end. So that up to four heaps can all grow, their entries are interleaved. A
+heap's position in that interleaving is its lane.
 """
 
 import numpy as np
@@ -32,7 +33,10 @@ def push(memory: np.ndarray, lane: int, size: int, key: float, tag: float) -> No
 
 @subroutine
 def pop(memory: np.ndarray, lane: int, size: int) -> None:
-    """Remove the least of `size` pairs. The hole sinks to a leaf, and the last pair rises from there."""
+    """Remove the least of `size` pairs.
+
+    The gap at the root moves down to a leaf, and the last pair is then pushed up from there.
+    """
     hole, child, last = 0, 1, size - 1
     while child < last:
         child += entry(memory, lane, child + 1)[0] < entry(memory, lane, child)[0]

@@ -1,4 +1,7 @@
-"""Methods as plain functions, `f(scores, alpha, lr, ahead, ...) -> {"q": thresholds}`, in both directions."""
+"""Methods as plain functions, `f(scores, alpha, lr, ahead, ...) -> {"q": thresholds}`.
+
+`plain_function` turns a kernel into such a function, and `run_plain` runs a user's such function on a table.
+"""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -9,21 +12,51 @@ from typing import Any
 import numpy as np
 
 from trueband.engine.walk import Walk
+from trueband.methods.docstrings import plain_docstring
 from trueband.methods.kernel import UPPER, Kernel
 from trueband.support.arrays import as_floats
 from trueband.support.errors import InputError
 from trueband.table.forecasts import Forecasts, Integers
 
+__all__ = ["plain_function"]
+
 PlainFunction = Callable[..., Any]
 
-# The table's columns that a function is given, step by step beside its scores, if it names them.
+# Columns of the table that a function also gets, with a row for each score, if it has these arguments.
 ROW_INPUTS = ("forecast", "covariates", "past_covariates")
 
 
 def plain_function(kind: type[Kernel], name: str, *order: str) -> PlainFunction:
-    """A kernel as a function of one side's scores. `order` lists the positional arguments after `alpha`.
+    """A kernel as a function of one side's scores, `f(scores, alpha, lr, ahead, ...)`.
 
-    Keywords that the method has no use for are ignored, so that one call fits every method.
+    Parameters
+    ----------
+    kind : subclass of Kernel
+        The method.
+    name : str
+        The function's name. If the function is defined in `trueband/methods/builtin/`, it is found as
+        `tb.methods.<name>`.
+    *order : str
+        The function's positional arguments after `scores` and `alpha`. By default `lr` and `ahead`. The
+        kernel's other settings become keywords.
+
+    Returns
+    -------
+    callable
+        It returns `{"method": name of the kernel, "q": thresholds}`, and can be given as the `method` of
+        `intervals`. It ignores keywords that it has no use for, so that one call fits every method.
+
+    References
+    ----------
+    docs/extending.md shows how to write a kernel.
+
+    Examples
+    --------
+    >>> from trueband.methods.builtin.trail import Trail
+    >>> from trueband.methods.plain import plain_function
+    >>> trail = plain_function(Trail, "trail", "weight_length")
+    >>> trail([3.0, 1.0, 2.0, 5.0, 4.0], 0.5, 3)["q"].tolist()
+    [inf, inf, 3.0, 2.0, 2.0]
     """
     order = order or ("lr", "ahead")
 
@@ -56,7 +89,7 @@ def plain_function(kind: type[Kernel], name: str, *order: str) -> PlainFunction:
         ]
     )
     function.__name__ = function.__qualname__ = name
-    function.__module__, function.__doc__ = kind.__module__, kind.__doc__
+    function.__module__, function.__doc__ = kind.__module__, plain_docstring(kind, signature)
     vars(function).update(__signature__=signature, kernel=kind)
     return function
 
@@ -74,7 +107,10 @@ def _scorecasts(given: Mapping[str, Any], steps: int) -> np.ndarray:
 
 
 def run_plain(function: PlainFunction, table: Forecasts, alpha: float, **offered: Any) -> np.ndarray:
-    """A function's threshold for each row. It runs on each series and horizon, from its first forecast."""
+    """A plain function's threshold for each row of a table.
+
+    The function is called once for each series and horizon, on the scores from its first forecast on.
+    """
     table, order = table.by_horizon()
     times, cutoffs, data = table.times(), table.cutoffs(), offered["data"]
     parameters = inspect.signature(function).parameters
@@ -95,7 +131,8 @@ def run_plain(function: PlainFunction, table: Forecasts, alpha: float, **offered
         keywords = taken_keywords(parameters, inputs | offered | own)
         found = _thresholds(function, _at_steps(errors[rows], steps), alpha, ahead, keywords)
         if table.cutoff is not None:
-            # After cutoffs that come early, fewer scores have arrived than `ahead` lets the function see.
+            # If cutoffs come closer together than the stride, the function would assume that more scores had
+            # arrived than really had. Give such a row the threshold of an earlier step.
             steps = np.minimum(steps, steps[times[rows].searchsorted(cutoffs[rows], "right")] + ahead - 1)
         thresholds[rows] = found[steps]
     placed = np.empty(len(thresholds))
@@ -104,7 +141,10 @@ def run_plain(function: PlainFunction, table: Forecasts, alpha: float, **offered
 
 
 def _steps(times: Integers, has_cutoffs: bool) -> tuple[int, Integers]:
-    """The table's steps in one of the function's, and the function's step for each of these times."""
+    """The stride, and the function's step for each of these times.
+
+    The stride is how many of the table's steps make one of the function's.
+    """
     gaps, steps = times[1:] - times[:-1], np.zeros(len(times), np.int64)
     stride = max(int(gaps[0]), 1) if has_cutoffs and len(gaps) else 1
     steps[1:] = np.maximum(gaps // stride, 1).cumsum()
@@ -112,6 +152,7 @@ def _steps(times: Integers, has_cutoffs: bool) -> tuple[int, Integers]:
 
 
 def _at_steps(values: np.ndarray, steps: Integers) -> np.ndarray:
+    """An array with each value at its step, and NaN between."""
     spread = np.full((steps[-1] + 1, *values.shape[1:]), np.nan)
     spread[steps] = values
     return spread
@@ -124,7 +165,7 @@ def call_plain(function: PlainFunction, scores: np.ndarray, alpha: float, **offe
 
 
 def taken_keywords(parameters: Mapping[str, inspect.Parameter], offered: dict[str, Any]) -> dict[str, Any]:
-    """Those that a function takes. Where None is offered, its own default stands."""
+    """The `offered` keywords that a function takes. A None is left out, so that its own default applies."""
     takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     return {
         key: value
@@ -136,7 +177,12 @@ def taken_keywords(parameters: Mapping[str, inspect.Parameter], offered: dict[st
 def _thresholds(
     function: PlainFunction, scores: np.ndarray, alpha: float, ahead: int, keywords: dict[str, Any]
 ) -> np.ndarray:
-    """A missing score is NaN. A function of scores alone that answers with NaN runs again without them."""
+    """Call a function, and deal with any NaN in its answer.
+
+    A function that does not expect missing scores may turn them into NaN thresholds. It is then run again
+    with the gaps closed up. A function that also takes forecasts or covariates is not run again: where one of
+    those is missing, its NaN counts as an unbounded threshold.
+    """
     thresholds = _call(function, scores, alpha, keywords)
     if not np.isnan(thresholds).any():
         return thresholds
@@ -146,7 +192,7 @@ def _thresholds(
         thresholds = np.where(np.isnan(thresholds) & lacking, np.inf, thresholds)
     elif not present.all():
         closed = np.r_[scores[present], np.zeros(ahead)]
-        # Step t gets the threshold that rests on just the scores that arrived from steps up to t - ahead.
+        # Step t gets the threshold that is based on just the scores of the steps up to t - ahead.
         position = np.r_[np.arange(ahead), np.cumsum(present) + ahead - 1][: len(scores)]
         without_data = {key: None if key == "data" else value for key, value in keywords.items()}
         thresholds = _call(function, closed, alpha, without_data)[position]

@@ -1,13 +1,21 @@
-"""Order statistics of a sliding or unlimited window of scores, at O(log n) a step: a counted B+ tree.
+"""Order statistics of a sliding or unlimited window of scores, in O(log n) for each step.
 
-The tree lives in a method's flat memory, in pages, so that it can be saved and can grow at the end. Each
-page holds one node and a stretch of the queue that lists the scores in order of arrival. A leaf is its size
-and its sorted scores. A branch is its size and, for each child, the rank at which it ends, a ceiling on its
-scores and its address. Nodes are never merged: when the pages run out, the tree is built afresh.
+The scores are kept in a B+ tree whose branches count the scores below them, so that a score can be found by
+its rank. A queue also lists the scores in order of arrival, to tell which one leaves the window next.
 
-Unused entries are infinite, so a node is searched and changed whole, by vector instructions. A large tree
-outgrows the processor's cache. There the branches count a new score at once, while its leaf is prefetched.
-The score is written into that leaf late: when the leaf is next read, or the tree next changes.
+Both live in a method's flat memory, which can be saved and can grow at its end. That memory is divided into
+pages. Each page holds one node of the tree and a piece of the queue.
+
+- A leaf holds its size and its scores, sorted.
+- A branch holds its size and three columns, with an entry for each child. ENDS is the number of scores in
+  that child and the earlier ones, CEILINGS is an upper bound on its scores, and CHILDREN is its address.
+
+Nodes are never merged. When the pages run out, the tree is rebuilt from the queue. Unused entries hold
+infinity, so that a whole node can be searched or updated with vector instructions, whatever its size.
+
+A large tree does not fit in the processor's cache, and reading a leaf would stall. So an insertion into a
+large tree only updates the branches, and asks the processor to prefetch the leaf. The score waits in
+`late_score`, and is written into `late_leaf` when that leaf is next read or the tree next changes.
 """
 
 import math
@@ -21,7 +29,8 @@ RANKS = fields(count=int, oldest=int, root=int, height=int, last_page=int, late_
 
 BRANCH_WIDTH = 24
 LEAF_WIDTH, QUEUE_WIDTH = 3 * BRANCH_WIDTH, 3 * BRANCH_WIDTH // 4
-SIZE, BEFORE, FIRST = range(3)  # BEFORE stands in for entry -1: a score of -inf, or a rank of 0.
+# Offsets within a node. BEFORE acts as entry -1: it holds -inf in a leaf, and the rank 0 in a branch.
+SIZE, BEFORE, FIRST = range(3)
 ENDS, CEILINGS, CHILDREN = (FIRST + column * BRANCH_WIDTH for column in range(3))
 QUEUE = FIRST + LEAF_WIDTH
 PAGE = QUEUE + QUEUE_WIDTH
@@ -53,7 +62,7 @@ def add_score(ranks: Record, memory: np.ndarray, window: int, score: float) -> N
 
 @subroutine
 def drop_oldest(ranks: Record, memory: np.ndarray, window: int) -> None:
-    _catch_up(ranks, memory)
+    _write_late_score(ranks, memory)
     node, rank = ranks.root, float(count_below(ranks, memory, memory[_queue_address(ranks, window, 0)]))
     for _ in range(ranks.height):
         ends = load_at(memory, node + ENDS, BRANCH_WIDTH)
@@ -76,7 +85,7 @@ def score_at(ranks: Record, memory: np.ndarray, rank: int, sign: float) -> float
     for _ in range(ranks.height):
         node, within = _descend(memory, node, within)
     if node == ranks.late_leaf:
-        _catch_up(ranks, memory)
+        _write_late_score(ranks, memory)
     return sign * memory[np.uintp(node + FIRST + int(within))]
 
 
@@ -101,7 +110,7 @@ def count_below(ranks: Record, memory: np.ndarray, value: float) -> int:
         below += memory[np.uintp(entry + ENDS - 1)]
         node = int(memory[np.uintp(entry + CHILDREN)])
     if node == ranks.late_leaf:
-        _catch_up(ranks, memory)
+        _write_late_score(ranks, memory)
     return int(below) + count_less(load_at(memory, node + FIRST, LEAF_WIDTH), value)
 
 
@@ -122,7 +131,7 @@ def _descend(memory: np.ndarray, branch: int, rank: float) -> tuple[int, float]:
 @part
 def _insert(ranks: Record, memory: np.ndarray, score: float) -> None:
     """Full nodes are split on the way down, so a parent always has room for another child."""
-    _catch_up(ranks, memory)
+    _write_late_score(ranks, memory)
     if _is_full(memory, ranks.root, ranks.height, float(ranks.count)):
         ranks.height += 1
         root = _new_node(ranks, memory, ranks.height)
@@ -143,15 +152,19 @@ def _insert(ranks: Record, memory: np.ndarray, score: float) -> None:
     ranks.count += 1
     ranks.late_leaf, ranks.late_score = node, score
     if ranks.height < LARGE_HEIGHT:
-        _catch_up(ranks, memory)
+        _write_late_score(ranks, memory)
     else:
         for offset in range(0, PAGE - CACHE_LINE, CACHE_LINE):
             prefetch(memory, node + offset)
 
 
 @subroutine
-def _catch_up(ranks: Record, memory: np.ndarray) -> None:
-    """Put the late score, if there is one, in its leaf: each entry becomes the middle one of three."""
+def _write_late_score(ranks: Record, memory: np.ndarray) -> None:
+    """Write the waiting score, if there is one, into its leaf.
+
+    Each entry becomes the median of itself, the entry before it and the new score. That inserts the score in
+    order without branching.
+    """
     leaf = ranks.late_leaf
     if leaf != NOWHERE:
         scores, before = load_at(memory, leaf + FIRST, LEAF_WIDTH), load_at(memory, leaf + BEFORE, LEAF_WIDTH)
@@ -189,7 +202,7 @@ def _insert_at(memory: np.ndarray, place: int, end: int, value: float) -> None:
 
 @part
 def _is_full(memory: np.ndarray, node: int, height: int, scores: float) -> bool:
-    """A leaf is not read for this, as it may not be in the cache."""
+    """Whether a node is full. A leaf is judged by its parent's count, as it may not be in the cache."""
     return memory[np.uintp(node + SIZE)] == BRANCH_WIDTH if height else scores == LEAF_WIDTH
 
 

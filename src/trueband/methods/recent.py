@@ -1,4 +1,4 @@
-"""The range of the most recent scores: the yardstick that frees step sizes of units."""
+"""The range of the most recent scores. Methods scale their steps by it, so that rates have no units."""
 
 import numpy as np
 
@@ -35,12 +35,13 @@ def recent_size(window: int, steps: int) -> int:
 def remember(recent: Record, memory: np.ndarray, window: int, score: float) -> None:
     """Add a score, and forget the one that is `window` scores old."""
     window = recent_window(window)
-    recent.earlier_spread = spread(recent)  # A step scaled by this is not inflated by its own outlier.
+    # The range without this score, so that an outlier does not enlarge the step that it causes.
+    recent.earlier_spread = spread(recent)
     slot = np.uintp(recent.slot)
     leaving, memory[slot] = memory[slot], score
     low, high = min(recent.low, score), max(recent.high, score)
     if recent.full:
-        # Only the departure of an extreme calls for a look at the whole window.
+        # The whole window must be searched only if the score that left was an extreme.
         if (leaving <= low or leaving >= high) and leaving != score:
             low = high = score
             for index in range(np.uintp(window)):
@@ -66,10 +67,10 @@ def magnitude(recent: Record) -> float:
 
 @part
 def within_reach(recent: Record, side: int, threshold: float, ranges: float) -> float:
-    """Pull a threshold to within this many ranges of the recent scores.
+    """Clip a threshold to within `ranges` times the range of the recent scores, and at least one range.
 
-    A step that is scaled by the range cannot bridge a much larger distance, so without this a tracker stalls
-    on flat scores and never returns from a spike. Elsewhere it changes nothing.
+    Steps are scaled by that range, so they shrink when the scores go flat or a spike leaves the window.
+    Without this, a threshold that was left far away would then never come back.
     """
     low, high = (recent.low, recent.high) if side == UPPER else (-recent.high, -recent.low)
     slack = max(ranges, 1.0) * (high - low)

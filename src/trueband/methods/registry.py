@@ -26,7 +26,7 @@ BUILTIN = "trueband.methods.builtin"
 
 @dataclass(frozen=True)
 class Method:
-    """A named method. Only the built-in ones have a kernel; the harness runs each of `lrs`."""
+    """A named method, and the rates `lrs` that the harness tries. Only built-in ones have a kernel."""
 
     name: str
     function: PlainFunction
@@ -56,7 +56,7 @@ class Method:
         return hashlib.sha256(engine.encode() + self.source).hexdigest()[:16]
 
     def offered(self) -> dict[str, Any]:
-        """What the plain function may take on any call beside its own settings, with the defaults."""
+        """The keywords that any plain function may take, besides its own settings, with their defaults."""
         shared = {key: Kernel.model_fields[key].default for key in ("ahead", "T_burnin")}
         unset = dict.fromkeys(("seasonal_period", "data", "config_name"))
         return {"lr": self.lrs[0] if self.lrs else None, "upper": True, **shared, **unset}
@@ -112,10 +112,43 @@ def find_method(wanted: str | PlainFunction | Method) -> Method:
 
 
 def method(name: str, lrs: Iterable[float | None] | float | None = None) -> Callable[[Any], Any]:
-    """Register `f(scores, alpha, lr, ahead, **context) -> {"q": thresholds}` under a name.
+    """A decorator that registers a function of your own as a method.
 
-    The threshold for step t may use `scores[: t - ahead + 1]`. The harness runs it once for each of `lrs`.
-    A function `f(rows, levels, ...)` gets a whole table instead, and returns each row's quantiles.
+    It can then be named in `intervals`, `calibrate` and configs. The function has one of two forms:
+
+    - `f(scores, alpha, lr, ahead, **context)` is called for each side of each series, and returns `{"q":
+      thresholds}` with a threshold for each score. `alpha` is that side's miss rate, and a score above its
+      threshold is a miss. `q[t]` may use only `scores[: t - ahead + 1]`, in which NaN marks a missing
+      outcome. It may leave out any argument after `alpha`.
+    - `f(rows, levels, ...)` is called once for a whole table, and returns a quantile of the outcome for each
+      row and level.
+
+    Parameters
+    ----------
+    name : str
+        The method's name, which is matched in any case. It must not be that of a built-in method.
+    lrs : float or list of float, optional
+        The learning rates that the harness tries, each as a row of its own. The first is the default
+        elsewhere. Without them, the function's own default for `lr` is used, or 0.1 if it has none.
+
+    Returns
+    -------
+    callable
+        The decorator, which returns the function unchanged.
+
+    References
+    ----------
+    docs/extending.md lists the further arguments that each form may take. `check_method` tests a method.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> @tb.method("Largest so far")
+    ... def largest(scores, alpha, ahead):
+    ...     return {"q": np.r_[np.full(ahead, np.inf), np.fmax.accumulate(scores)[:-ahead]]}
+    >>> lower, upper = tb.intervals([11, 8, 13, 10], [10, 10, 10, 10], method="Largest so far")
+    >>> upper.round(6).tolist()
+    [inf, 11.0, 11.0, 13.0]
     """
     if not isinstance(name, str):
         raise InputError('A method needs a name: write @tb.method("Mine").')
@@ -142,8 +175,8 @@ def _describe(function: PlainFunction, name: str, lrs: Iterable[float | None] | 
 def load_methods(folder: Path) -> None:
     """Register the methods in a folder's Python files, in place of those of any folder loaded before.
 
-    In a file that registers none, each public function of `(scores, alpha, ...)` or `(rows, levels, ...)`
-    goes by its own name.
+    If a file registers none itself, each of its public functions of `(scores, alpha, ...)` or `(rows, levels,
+    ...)` is registered under its own name.
     """
     while _from_folder:
         _own.pop(_from_folder.pop(), None)
@@ -159,7 +192,8 @@ def load_methods(folder: Path) -> None:
             added = {key for key, entry in _own.items() if before.get(key) is not entry}
             repeated = added & _from_folder
             _from_folder.update(added)
-        for key in added:  # The function itself may be a partial, or come from another module.
+        # Stamp each method with this file too, as its function may be a partial or be imported.
+        for key in added:
             _own[key] = replace(_own[key], source=_own[key].source + path.read_bytes())
         for key in repeated:
             name = _own[key].name

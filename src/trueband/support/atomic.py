@@ -14,8 +14,8 @@ ABANDONED_AFTER = 3600  # Seconds since a scratch file was last written to.
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a scratch path beside `path`, and move it into place if the block succeeds.
 
-    A link is followed, and a file that is replaced passes on its permissions and its owner. The scratch name
-    has no telling suffix, so name the format to whatever writes it.
+    A symbolic link is followed, and a file that is replaced passes on its permissions and its owner. The
+    scratch name ends in `.part`, so a writer that infers the format from the suffix must be told the format.
     """
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -35,7 +35,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
 
 def _copy_access(old: os.stat_result, path: Path) -> None:
-    # Only root may give a file away, and Windows has no owners of this kind.
+    # Only root may change a file's owner, and Windows has no `chown`.
     with suppress(OSError, AttributeError):
         os.chown(path, -1, old.st_gid)
         os.chown(path, old.st_uid, -1)

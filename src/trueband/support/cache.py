@@ -1,4 +1,4 @@
-"""The values of finished jobs, one file each, named by a digest of all that they depend on."""
+"""A disk cache for the values of finished jobs. Each is a file, named by a hash of all it depends on."""
 
 import os
 import zlib
@@ -17,7 +17,7 @@ class Cache:
         self.folder = folder
 
     def get(self, key: str) -> bytes | None:
-        """None if the entry is absent or damaged."""
+        """The stored bytes, or None if the entry is absent or damaged."""
         try:
             stored = (self.folder / key).read_bytes()
         except OSError:
@@ -26,12 +26,17 @@ class Cache:
         return content if content and checksum == _checksum(content) else None
 
     def put(self, key: str, content: bytes) -> None:
-        """Waiting for the disk would cost more than most jobs do. The checksum catches a torn write."""
+        """Store bytes under a key.
+
+        There is no fsync, which would take longer than most jobs do. If a crash leaves half a file, `get`
+        notices by its checksum.
+        """
         scratch = self.folder / f".{key}.{os.getpid()}"
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
             scratch.write_bytes(_checksum(content) + content)
-            (self.folder / key).unlink(missing_ok=True)  # Renaming over a file makes ext4 wait, too.
+            # On ext4, renaming over a file would force a sync too.
+            (self.folder / key).unlink(missing_ok=True)
             scratch.replace(self.folder / key)
         finally:
             scratch.unlink(missing_ok=True)

@@ -1,11 +1,28 @@
-"""The one exception that means "your input is at fault", and the wording that its raisers share."""
+"""The exception for bad input, and the wording of errors about unknown names."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """Bad input. The message says what is wrong, where, and what to do."""
+    """Bad input, such as a wrong setting or a file that cannot be read. It is a `ValueError`.
+
+    The message says what is wrong, where, and what to do about it. The command line prints it with no
+    traceback.
+
+    References
+    ----------
+    docs/data.md describes the files that are accepted.
+
+    Examples
+    --------
+    >>> import trueband as tb
+    >>> try:
+    ...     tb.intervals([1, 2], [1, 2], alpha=90)
+    ... except tb.InputError as error:
+    ...     print(error)
+    alpha is 90: it must lie between 0 and 1, as 0.1 does for 90% coverage.
+    """
 
 
 def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
@@ -18,7 +35,7 @@ def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
 
 
 def spelled(kind: str, name: object, choices: Iterable[str]) -> str:
-    """The choice that `name` is, in any case."""
+    """The choice that matches `name`, ignoring case, in its own spelling. Raises `unknown` if none does."""
     by_folded = {choice.casefold(): choice for choice in choices}
     if (found := by_folded.get(str(name).strip().casefold())) is None:
         raise unknown(kind, name, by_folded.values())

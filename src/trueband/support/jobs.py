@@ -14,14 +14,15 @@ from trueband.support.user_code import describe_fault
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """`call` is a partial of a function at the top level of a trueband module."""
+    """A unit of work. `call` is a partial of a top-level function in a trueband module, so it pickles."""
 
     call: partial[Any]
-    # All that the value depends on, but for the source of the function's module and of what that imports.
+    # The cache key: everything that the value depends on. The source of the function's module, and of what
+    # that imports, is added to it automatically.
     depends_on: Any
     # Quick jobs of one group, such as a data set, go to a worker together.
     group: str = ""
-    # A rough cost. Workers are started only for work that is worth their start-up.
+    # A rough estimate of its time. Workers are started only if there is enough work to repay their start-up.
     seconds: float = math.inf
 
 
@@ -34,12 +35,13 @@ class Outcome(NamedTuple):
 
 
 Result = TypeVar("Result")
-# Work in rounds: it yields lists of jobs, is sent their outcomes in the same order, and returns its result.
+# A plan of work in which later jobs depend on earlier ones. It is a generator: it yields a list of jobs, is
+# sent their outcomes in the same order, may yield more, and at last returns its result.
 Rounds = Generator[list[Job], list[Outcome], Result]
 
 
 def complete(rounds: Rounds[Result], run: Callable[[list[Job]], Iterable[Any]] | None = None) -> Result:
-    """Work through all rounds. `run` gives one round's values. Without it, the calls are made here."""
+    """Run a plan to its end. `run` computes one round's values. Without it, the jobs run in this process."""
     outcomes: Any = None
     while True:
         try:
@@ -50,7 +52,7 @@ def complete(rounds: Rounds[Result], run: Callable[[list[Job]], Iterable[Any]] |
 
 
 def gather(plans: Sequence[Rounds[Result]]) -> Rounds[list[Result]]:
-    """Run plans side by side inside another: `found = yield from gather(plans)`."""
+    """Run several plans as one, with their rounds merged: `found = yield from gather(plans)`."""
     found: dict[int, Result] = {}
     answers: dict[int, Any] = dict.fromkeys(range(len(plans)))
     while answers:
@@ -66,7 +68,7 @@ def gather(plans: Sequence[Rounds[Result]]) -> Rounds[list[Result]]:
 
 
 def attempt(call: partial[Any]) -> Outcome:
-    """Make a job's call. Whatever it raises, short of Ctrl-C, becomes the outcome's error."""
+    """Make a job's call. Any exception, except for Ctrl-C, becomes the outcome's error."""
     start = time.process_time()
     try:
         return Outcome(call(), seconds=time.process_time() - start)

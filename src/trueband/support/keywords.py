@@ -9,8 +9,9 @@ from typing import Any
 
 from trueband.support.errors import unknown
 
-# A slip is at least this like its name. `windwo` is that like `window`, but `beta2` is less like `beta1`.
-_SLIP = 0.81
+# The least similarity, by difflib, between a typo and the name that was meant. `windwo` and `window` reach
+# it, while `beta2` and `beta1` do not.
+_TYPO_SIMILARITY = 0.81
 
 
 def refuse_unread(
@@ -20,9 +21,11 @@ def refuse_unread(
     likely: Collection[str],
     shared: Collection[str] = (),
 ) -> None:
-    """Where the source does not show what the function reads, only a slip of a `likely` name is refused.
+    """Raise an error for any of `settings` that the function never reads.
 
-    `shared` are settings that the caller takes for itself, which a slip may also have meant.
+    If it takes `**context`, its source is searched for the keys that it looks up. Where that does not settle
+    what it reads, a setting is refused only if it looks like a typo of one of the `likely` names. `shared`
+    are the settings that the caller handles itself, which are also offered as corrections.
     """
     parameters = inspect.signature(function).parameters.values()
     rest = next((each.name for each in parameters if each.kind is each.VAR_KEYWORD), None)
@@ -31,18 +34,23 @@ def refuse_unread(
         looked_up = _looked_up(function, rest) if rest else []
         if looked_up is not None and key not in looked_up:
             raise unknown(f"{name} setting", key, [*named, *looked_up, *shared])
-        if looked_up is None and (meant := _slip_of(key, {*named, *likely, *shared, *_texts(function)})):
+        if looked_up is None and (
+            meant := _meant_by_typo(key, {*named, *likely, *shared, *_texts(function)})
+        ):
             raise unknown(f"{name} setting", key, [*meant, *named])
 
 
-def _slip_of(key: str, names: Collection[str]) -> list[str]:
-    """A name that contains the other, as `beta` does `eta`, is more often its sibling than a slip."""
+def _meant_by_typo(key: str, names: Collection[str]) -> list[str]:
+    """The name that `key` is probably a typo of, as a list of one or none.
+
+    If one name contains the other, as `beta` does `eta`, they are more likely two different settings.
+    """
     others = [name for name in names if name not in key and key not in name]
-    return [] if key in names else get_close_matches(key, others, 1, _SLIP)
+    return [] if key in names else get_close_matches(key, others, 1, _TYPO_SIMILARITY)
 
 
 def _texts(function: Callable[..., Any]) -> list[str]:
-    """The function's own strings, which are known even if it was typed at a prompt."""
+    """The string constants in the function's code. They are known even if it has no source file."""
     code = getattr(inspect.unwrap(function), "__code__", None)
     return [each for each in code.co_consts if isinstance(each, str)] if code else []
 

@@ -7,6 +7,8 @@ from typing import Any
 
 from trueband.support.errors import InputError
 
+__all__ = ["required"]
+
 
 def missing_extra(feature: str, package: str, extra: str) -> InputError:
     return InputError(
@@ -22,7 +24,32 @@ def installed(packages: Iterable[str]) -> dict[str, str]:
 
 
 def required(feature: str, extra: str, *packages: str) -> list[str]:
-    """The versions of packages that a feature cannot do without."""
+    """Check that a feature's packages are installed, or raise an `InputError` that says how to get them.
+
+    Parameters
+    ----------
+    feature : str
+        What needs the packages, as the subject of the error message.
+    extra : str
+        The extra of trueband that installs them.
+    *packages : str
+        Their names on PyPI. None is imported.
+
+    Returns
+    -------
+    list of str
+        Their versions.
+
+    References
+    ----------
+    docs/data.md shows how to add a data set, as the example `datasets.py` does with this.
+
+    Examples
+    --------
+    >>> from trueband.support.libraries import required
+    >>> len(required("This example", "stack", "numpy", "pandas"))
+    2
+    """
     found = installed(packages)
     for package in packages:
         if package not in found:

@@ -1,4 +1,4 @@
-"""How messages point at the rows of a table and at the options that settle a doubt."""
+"""Wording for error messages: how they point at the rows of a table, and at the options that fix a fault."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -8,7 +8,7 @@ from typing import Any, Self
 from trueband.support.errors import InputError
 
 _LISTED = 5
-# What takes the place of a file's option, for a frame.
+# For each option of a file, what a message about a frame says instead.
 _ARGUMENTS = {
     "time": "time_col",
     "y": "target_col",
@@ -47,14 +47,17 @@ def names(columns: Sequence[str]) -> str:
 
 @dataclass(frozen=True)
 class Origin:
-    """Where rows came from. `number` maps a row's label to what a person would look for."""
+    """Where some rows came from, such as a file, so that messages can point at them.
+
+    `number` turns the index of a row into the number that a person would look for, such as its line.
+    """
 
     name: str = ""
     unit: str = "row"
     number: Callable[[int], int] = int
 
     def among(self, rows: Any) -> Self:
-        """For a selection of the rows, whose labels here are `rows`."""
+        """The origin of a selection of the rows, in which row i is row `rows[i]` of this one."""
         return replace(self, number=lambda row: self.number(int(rows[row])))
 
     def at(self, row: int) -> str:
@@ -72,6 +75,7 @@ class Origin:
         return f"{self.unit}s {listing(map(self.number, rows), len(rows))}"
 
     def error(self, message: str) -> InputError:
+        """An error whose message starts with the origin's name. Without one, it starts with a capital."""
         return InputError(f"{self.name}: {message}" if self.name else message[0].upper() + message[1:])
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from threading import Timer
 
 PATIENCE = 2.0  # Seconds.
-Stage = Callable[[str], object]  # Is told the name of each stage as it begins.
+Stage = Callable[[str], object]  # A callback that takes the name of each stage as it begins.
 
 
 @contextmanager

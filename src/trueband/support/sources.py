@@ -1,4 +1,4 @@
-"""Fingerprints of our own source, so that no cache outlives the code that filled it."""
+"""Hashes of trueband's own source, which caches use to notice that the code has changed."""
 
 import hashlib
 import re

@@ -22,7 +22,8 @@ Vector = Any
 _intrinsic: Callable[[Any], Any] = intrinsic
 _literal_intrinsic: Callable[[Any], Any] = intrinsic(prefer_literal=True)
 
-# A vector is a row of registers, because LLVM makes poor code of one whose length is not a power of two.
+# A vector is an array of 4-float registers, since LLVM compiles a single vector badly unless its length is a
+# power of two.
 LANES = 4
 _REGISTER = ir.VectorType(ir.DoubleType(), LANES)
 

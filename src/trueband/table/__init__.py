@@ -1,1 +1,1 @@
-"""The table of forecasts that every door makes, and that the engine reads."""
+"""The table of forecasts that every entry point builds, and that the engine reads."""

@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike, NDArray
 Integers = NDArray[np.int64]
 
 MAX_AHEAD = 10_000
-# Keys of series and pools are multiples of this, so that `by_horizon` can add the horizon to them.
+# The keys of series and pools are multiples of this, which exceeds MAX_AHEAD. So `by_horizon` can add a
+# horizon to a key, and get a key that nothing else has.
 KEYS_A_SERIES = 1 << 14
 
 
-class Outcomes(NamedTuple):
-    """What each series did, in order of time. Series i is `edges[i]:edges[i + 1]`."""
+class SeriesOutcomes(NamedTuple):
+    """The outcomes of each series, in order of time. Those of series i are `edges[i]:edges[i + 1]`."""
 
     edges: Integers
     time: Integers
@@ -23,7 +24,10 @@ class Outcomes(NamedTuple):
 
 
 class Arrivals(NamedTuple):
-    """When each row's outcome became known, in that order within each series. A revised row comes again."""
+    """When each row's outcome became known, sorted by series and then by that time, `due`.
+
+    A row whose outcome was revised appears once for each version.
+    """
 
     edges: Integers
     row: Integers
@@ -40,19 +44,22 @@ class Forecasts:
 
     edges: Integers
     forecast: np.ndarray
-    y: np.ndarray  # What each row is judged by, or NaN.
+    y: np.ndarray  # Each row's outcome, or NaN.
     ahead: int = 1  # The horizon of every row, unless there are cutoffs.
     period: int = 1
     time: Integers | None = None  # None: each series' rows are its steps 0, 1, 2 and so on.
     cutoff: Integers | None = None
-    keys: Integers | None = None  # A number for each series that stays the same from run to run.
-    pools: Integers | None = None  # The same for its pool, whose series lie together. None: all are alone.
-    outcomes: Outcomes | None = None  # None: there are no outcomes but the rows' own, one row a time.
+    keys: Integers | None = None  # An id for each series, which is the same in every run.
+    # The id of each series' pool. A pool's series are adjacent. None: there are no pools.
+    pools: Integers | None = None
+    # All outcomes, with the history. None: only `y`, with one row for each time.
+    outcomes: SeriesOutcomes | None = None
     arrivals: Arrivals | None = None  # None: a row's outcome is known at its time, and never revised.
     columns: dict[str, np.ndarray] = field(default_factory=dict)  # More about each row, such as scorecasts.
-    levels: tuple[float, ...] = ()  # Those of the model's own quantiles, which are `columns["quantiles"]`.
+    levels: tuple[float, ...] = ()  # The levels of the model's own quantiles, in `columns["quantiles"]`.
     labels: tuple[bool, ...] = ()  # Which of `columns["covariates"]` hold codes for text, not amounts.
-    totals: bool = False  # Forecasts and `y` are running totals from each cutoff. The outcomes are not.
+    # Whether `forecast` and `y` are running totals from each cutoff. `outcomes` never are.
+    totals: bool = False
 
     @classmethod
     def of_arrays(cls, forecast: np.ndarray, y: np.ndarray, ahead: int, period: int) -> Self:
@@ -72,7 +79,7 @@ class Forecasts:
 
     @property
     def codes(self) -> Integers:
-        """Each series' place in the list of names that the table was made with."""
+        """Each series' index in the list of names that the table was made with."""
         return np.arange(self.count) if self.keys is None else self.keys // KEYS_A_SERIES
 
     def times(self) -> Integers:
@@ -88,7 +95,7 @@ class Forecasts:
         edges = self.edges[first : stop + 1]
         outcomes, arrivals = self.outcomes, self.arrivals
         if outcomes:
-            outcomes = Outcomes(*_part(outcomes, first, stop))
+            outcomes = SeriesOutcomes(*_part(outcomes, first, stop))
         if arrivals:
             arrivals = Arrivals(*_part(arrivals, first, stop))
             arrivals = arrivals._replace(row=arrivals.row - edges[0])
@@ -100,15 +107,15 @@ class Forecasts:
         )
 
     def where(self, rows: np.ndarray, outcomes: np.ndarray | None = None) -> Self:
-        """The rows and the outcomes that these masks mark. Every series stays, even with no row."""
+        """The rows and the outcomes that these masks select. Every series stays, even with no rows."""
         kept = self.outcomes
         if kept and outcomes is not None:
-            kept = Outcomes(_edges_among(kept.edges, outcomes), kept.time[outcomes], kept.y[outcomes])
+            kept = SeriesOutcomes(_edges_among(kept.edges, outcomes), kept.time[outcomes], kept.y[outcomes])
         return self._rows(np.flatnonzero(rows), _edges_among(self.edges, rows), outcomes=kept)
 
     def by_horizon(self) -> tuple[Self, Integers | slice]:
-        """A table in which each series at each horizon is a series, and where its rows are in this one."""
-        if self.arrivals:  # Whoever says when outcomes arrive has made the series already.
+        """A table with a series for each series and horizon, and the index here of each of its rows."""
+        if self.arrivals:  # Only hubs state arrivals, and their series have one horizon each already.
             return self, slice(None)
         if self.cutoff is None:
             return replace(self, outcomes=None), slice(None)
@@ -129,16 +136,17 @@ class Forecasts:
 
 
 def owners(edges: Integers) -> Integers:
-    """For each element, the number of the stretch that it lies in."""
+    """For each element, the i such that it lies in `edges[i]:edges[i + 1]`. [0, 2, 3] gives [0, 0, 1]."""
     return np.repeat(np.arange(len(edges) - 1), np.diff(edges))
 
 
 def edges_of(counts: ArrayLike) -> Integers:
+    """The edges of consecutive groups of these sizes. [2, 1] gives [0, 2, 3]."""
     return np.append(0, np.cumsum(counts, dtype=np.int64))
 
 
 def stretches(starts: Integers, counts: Integers) -> Integers:
-    """`counts[i]` consecutive numbers from each `starts[i]`, end to end."""
+    """`counts[i]` consecutive numbers from each `starts[i]`, joined. [5, 9], [2, 1] gives [5, 6, 9]."""
     edges = edges_of(counts)
     return np.arange(edges[-1]) + np.repeat(starts - edges[:-1], counts)
 
@@ -151,7 +159,7 @@ def run_starts(*keys: np.ndarray) -> Integers:
 
 
 def sort_key(series: Integers, steps: Integers) -> Integers:
-    """One number that orders by series and then by step, where no series spans 2^32 steps."""
+    """One integer that sorts by series and then by step. No series may span 2^32 steps or more."""
     return (series << 33) + steps
 
 

@@ -1,4 +1,9 @@
-"""From rows with times, in any order, to a `Forecasts` table, and back."""
+"""Arranging the user's rows, which have times and come in any order, as a `Forecasts` table, and back.
+
+Three things are indexed here. A given row is a row of the user's input. A table row is a row of the
+`Forecasts`, where repeated rows are merged and absent steps may be filled in. A slot is an entry of the
+table's `outcomes`, of which there is one for each series and time, those of the history included.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -15,7 +20,7 @@ from trueband.table.forecasts import (
     MAX_AHEAD,
     Forecasts,
     Integers,
-    Outcomes,
+    SeriesOutcomes,
     edges_of,
     run_starts,
     stretches,
@@ -25,19 +30,19 @@ from trueband.table.steps import Panel, Points, Steps, find_steps
 
 @dataclass(frozen=True)
 class Layout:
-    """Where the given rows that lie on one grid are in a table, and where their outcomes are."""
+    """The mapping between given rows, table rows and slots, for the series that share one time grid."""
 
     grid: Grid
-    table: Forecasts  # With no values yet. Its outcomes are a slot for each series and time.
-    rows: Integers  # The given rows, in the table's order. Those that repeat a row keep their own order.
-    times: pd.Index  # The time of each of `rows`, which a stated step may have moved,
-    cutoffs: pd.Index | None  # and its cutoff, even if it was given none.
+    table: Forecasts  # It has times and cutoffs, but no forecasts or outcomes yet.
+    rows: Integers  # The indices of the given rows, in the table's order. Repeats stay in their given order.
+    times: pd.Index  # The time of each of `rows`. A stated `freq` may have moved it onto the grid.
+    cutoffs: pd.Index | None  # The cutoff of each of `rows`, filled in where it was blank.
     places: Integers | slice  # The table's row for each of `rows`.
-    slots: Integers | slice  # The slot of each of the table's rows,
-    history_slots: np.ndarray  # and of each of the history's, or -1 if it is on another grid.
+    slots: Integers | slice  # The slot of each table row.
+    history_slots: np.ndarray  # The slot of each row of the history, or -1 if it is on another grid.
 
     def spread(self, column: np.ndarray) -> np.ndarray:
-        """A value for each of the table's rows, from one for each given row. Of repeats, the last counts."""
+        """A value for each table row, from one for each given row. Of repeats, the last filled one counts."""
         if isinstance(self.places, slice):
             return column[self.rows]
         return _scattered(np.full(len(self.table.y), np.nan), self.places, column[self.rows])
@@ -49,23 +54,27 @@ class Layout:
         return sources
 
     def outcomes(self, y: np.ndarray, history: np.ndarray | None) -> np.ndarray:
-        """A value for each slot, from one for each of the table's rows or else of the history's."""
+        """The outcome for each slot: from `y`, which has one for each table row, or else from the history."""
         if not self.table.outcomes or isinstance(self.slots, slice):
             return y
-        values = np.full(len(self.table.outcomes.time) + 1, np.nan)  # The last takes those of other grids.
+        # The extra slot catches the index -1, and is then dropped.
+        values = np.full(len(self.table.outcomes.time) + 1, np.nan)
         if history is not None:
             _scattered(values, self.history_slots, history)
         return _scattered(values[:-1], self.slots, y)
 
     def judged_by(self, y: np.ndarray, outcomes: np.ndarray) -> Forecasts:
-        """The table with these outcomes. A row with no `y` of its own gets that of its time."""
+        """The table with its outcomes filled in. A row whose `y` is blank gets the outcome of its slot."""
         if not self.table.outcomes:
             return replace(self.table, y=y)
         y = np.where(np.isnan(y), outcomes[self.slots], y)
         return replace(self.table, y=y, outcomes=self.table.outcomes._replace(y=outcomes))
 
     def refuse_conflicts(self, columns: dict[str, np.ndarray], origin: Origin, first: int = 0) -> None:
-        """Rows from `first` on that repeat a series, cutoff and time count once, so they must agree."""
+        """Refuse given rows with the same series, cutoff and time but different values.
+
+        Only the given rows from index `first` on are checked.
+        """
         if isinstance(self.places, slice):
             return
         for name, values in columns.items():
@@ -79,7 +88,7 @@ class Layout:
                 )
 
     def shifted(self, shifts: Integers) -> Self:
-        """With each of the table's series so many steps later."""
+        """A copy in which the times and cutoffs of series i are `shifts[i]` steps later."""
         table, moves = self.table, shifts[self.table.series]
         table = replace(
             table, time=table.times() + moves, cutoff=None if table.cutoff is None else table.cutoff + moves
@@ -98,7 +107,11 @@ def _scattered(target: np.ndarray, places: Integers, values: np.ndarray) -> np.n
 
 
 def lay_out(rows: Points, history: Points | None, panel: Panel, origin: Origin) -> list[Layout]:
-    """One layout for each grid. A point is a series at a time: first the history's, and then the rows'."""
+    """A layout for each time grid that the rows lie on.
+
+    The work is done on points, where a point is a series at a time. The history's points come first, and then
+    those of the rows. If there are cutoffs, `_with_cutoffs` then expands each point into its rows.
+    """
     series, times, firsts, point_of = rows.series, rows.time, np.arange(len(rows.series)), None
     if rows.cutoff is not None and len(times):  # Many rows then share a point.
         point_of = _point_numbers(series, times)
@@ -116,7 +129,7 @@ def lay_out(rows: Points, history: Points | None, panel: Panel, origin: Origin) 
     named = replace(origin, number=number)  # type: ignore[arg-type]
     grids = find_steps(series, times, rows, past > 0 or point_of is not None, panel, named)
     fill, count = panel.fill if point_of is None else None, len(series)
-    del series, times  # A long history takes gigabytes, so each stage gives up the last one's arrays.
+    del series, times  # Free each stage's arrays early, as a long history takes gigabytes.
     layouts = [
         _of_points(each, past, count, panel, fill) for each in grids if each.placed.order.max() >= past
     ]
@@ -127,6 +140,7 @@ def lay_out(rows: Points, history: Points | None, panel: Panel, origin: Origin) 
 
 
 def _point_numbers(series: Integers, times: pd.Index) -> Integers:
+    """A number for each row, from 0, that is the same for rows with the same series and time."""
     codes, distinct = pd.factorize(times, use_na_sentinel=False)
     key = series.astype(np.int64) * len(distinct) + codes
     if key.max() > 4 * len(key):
@@ -137,7 +151,7 @@ def _point_numbers(series: Integers, times: pd.Index) -> Integers:
 
 
 def _of_points(steps: Steps, past: int, count: int, panel: Panel, fill: int | None) -> Layout:
-    """A row for each of the `count` points but the first `past`, which are the history's."""
+    """A layout with a table row for each point. The first `past` of the `count` points are only history."""
     placed = steps.placed
     outcomes, places = _slots(placed, fill)
     rows, times, history_slots = placed.order, placed.times, np.full(count if past else 0, -1, np.int32)
@@ -161,7 +175,10 @@ def _of_points(steps: Steps, past: int, count: int, panel: Panel, fill: int | No
 
 
 def _with_cutoffs(points: Layout, given: Points, point_of: Integers, origin: Origin) -> Layout:
-    """From a row for each point to a row for each point and cutoff. `point_of` has each given row's."""
+    """Expand a layout of points into one with a row for each point and cutoff.
+
+    `point_of` is the point of each given row.
+    """
     table, among = points.table, np.full(point_of.max() + 1, -1)
     among[points.rows] = np.arange(len(points.rows))
     among = among[point_of]
@@ -175,7 +192,7 @@ def _with_cutoffs(points: Layout, given: Points, point_of: Integers, origin: Ori
 
     firsts = order[run_starts(places)]
     at, blank = at[firsts], np.broadcast_to(np.nan, len(firsts))
-    outcomes = table.outcomes or Outcomes(table.edges, table.times(), np.empty(0))
+    outcomes = table.outcomes or SeriesOutcomes(table.edges, table.times(), np.empty(0))
     edges, time = np.searchsorted(series[firsts], np.arange(table.count + 1)), table.times()[at]
     table = replace(
         table,
@@ -194,12 +211,15 @@ def _with_cutoffs(points: Layout, given: Points, point_of: Integers, origin: Ori
 
 
 def _as_slice(places: Integers, count: int) -> Integers | slice:
-    """A slice, which costs no copies, if each of the table's `count` rows is given just once."""
+    """`slice(None)` if `places` lists each of the `count` rows once, since a slice makes no copies."""
     return slice(None) if len(places) == count and np.diff(places).all() else places
 
 
-def _slots(placed: Placement, fill: int | None) -> tuple[Outcomes, np.ndarray]:
-    """A slot for each series and time, or with `fill` for each step, and the slot of each point."""
+def _slots(placed: Placement, fill: int | None) -> tuple[SeriesOutcomes, np.ndarray]:
+    """Empty outcomes with a slot for each series and time, and the slot of each point.
+
+    If `fill` is not None, absent steps get slots too, and so do `fill` more steps after each series' last.
+    """
     positions, starts = placed.positions, placed.starts
     ends = np.append(starts[1:], len(positions))
     if fill is not None:
@@ -207,18 +227,22 @@ def _slots(placed: Placement, fill: int | None) -> tuple[Outcomes, np.ndarray]:
         counts = positions[ends - 1] - firsts + 1 + fill
         edges = edges_of(counts)
         slots = positions + np.repeat(edges[:-1] - firsts, ends - starts)
-        return Outcomes(edges, stretches(firsts, counts), np.empty(0)), slots
+        return SeriesOutcomes(edges, stretches(firsts, counts), np.empty(0)), slots
     fresh = np.append(True, positions[1:] != positions[:-1])
     fresh[starts] = True
     slots = fresh.astype(np.int32)  # Half the memory, for a long history.
     slots.cumsum(out=slots)
     slots -= 1
     time = positions if fresh.all() else positions[fresh]
-    return Outcomes(np.append(slots[starts], len(time)), time, np.empty(0)), slots
+    return SeriesOutcomes(np.append(slots[starts], len(time)), time, np.empty(0)), slots
 
 
 def _spanned(slots: Integers, edges: Integers, fill: int | None) -> Integers:
-    """The slots that are to be rows: these, and with `fill` all between a series' first and last of them."""
+    """The slots that become table rows.
+
+    They are the given ones. With `fill`, they are all from a series' first given slot to `fill` after its
+    last.
+    """
     if fill is None:
         return slots[run_starts(slots)]
     starts = run_starts(np.searchsorted(edges, slots, "right"))
@@ -229,7 +253,11 @@ def _spanned(slots: Integers, edges: Integers, fill: int | None) -> Integers:
 def _cutoffs(
     given: Points, rows: Integers, times: pd.Index, steps: Integers, grid: Grid, ahead: int
 ) -> pd.Index:
-    """A row that has none was forecast `ahead` steps before the first such row of its series and fold."""
+    """The cutoffs of these rows, with blanks filled in.
+
+    The rows of one series and fold that lack a cutoff all get the same one: `ahead` steps before the first of
+    them.
+    """
     assert given.cutoff is not None
     cutoffs = given.cutoff.take(rows)
     if not len(undated := np.flatnonzero(cutoffs.isna())):
@@ -252,7 +280,7 @@ def _horizons(cutoffs: pd.Index, times: pd.Index, grid: Grid, origin: Origin) ->
 
 
 def _window_order(series: Integers, cutoffs: pd.Index, horizons: Integers) -> tuple[Integers, Integers]:
-    """The order by series, cutoff and time, and in that order a number for each distinct row."""
+    """The order by series, cutoff and time, and each sorted row's index among the distinct rows."""
     ranks, distinct = pd.factorize(to_moments(cutoffs, local=False), sort=True)
     key = (series * len(distinct) + ranks) * (horizons.max() + 1) + horizons
     order = np.argsort(key, kind="stable")

@@ -17,30 +17,31 @@ Name = tuple[str, ...]  # A series' text in each id column.
 
 
 class Points(NamedTuple):
-    """The series and time of each row of a long table. A series is given by its code: its place in a list."""
+    """The series and time of each row of a long table. A series is given by its code: its index in a list."""
 
     series: np.ndarray
     time: pd.Index
     cutoff: pd.Index | None = None
-    # Rows with no cutoff share one with the other rows of their series that have the same fold.
+    # The backtest window of each row, if there are no cutoffs. A series' rows in one fold share a cutoff.
     fold: Integers | None = None
 
 
 class Panel(NamedTuple):
-    """What is known about a table's series beside their times."""
+    """The names and pools of a table's series, and the options for laying them out in time."""
 
     names: Sequence[Name]
     pools: Sequence[str] | None = None  # The name of each series' pool. None: all are alone.
     freq: Freq | None = None
     ahead: int = 1  # The horizon of rows that have no cutoffs, or of the first row of each fold.
     period: int | None = None  # By default, the one that the grid implies.
-    fill: int | None = None  # Without cutoffs: add a row for each absent step, and for so many more.
-    one_grid: bool = False
+    # Without cutoffs: add a row for each absent step, and for this many more at the end.
+    fill: int | None = None
+    one_grid: bool = False  # Whether all series must lie on the same time grid.
     summed: bool = False  # The series will be added up, so their steps must line up.
 
 
 class Steps(NamedTuple):
-    """The points that lie on one grid, and the code and the pool's number of each series among them."""
+    """The points that lie on one grid, with the code and the pool id of each of their series."""
 
     placed: Placement
     codes: Integers
@@ -50,9 +51,11 @@ class Steps(NamedTuple):
 def find_steps(
     series: Integers, times: pd.Index, rows: Points, sparse: bool, panel: Panel, origin: Origin
 ) -> list[Steps]:
-    """The step comes from the times alone where they show one, since cutoffs may lie between steps.
+    """Find the time grids of these points, and each point's step on its grid.
 
-    Series are in order of pool and name. So the order of the rows cannot change what a pool adds up.
+    The step is taken from the times alone if they show one, since cutoffs may lie between steps. `sparse`
+    accepts a grid that is mostly empty. Series come out sorted by pool and name, so that a pool's sums do not
+    depend on the order of the rows.
     """
     pools = np.array([*map(_pool_number, panel.pools or [""] * len(panel.names))], np.int64)
     codes = np.array(sorted(range(len(pools)), key=panel.names.__getitem__), np.int64)
@@ -82,7 +85,8 @@ def find_steps(
         )
         if panel.summed and (len(placements) > 1 or np.ptp(phases)):
             raise origin.error("the series do not all have the same time steps, so they cannot be added up.")
-        # Series that are out of phase are not pooled: one's Friday is in the future of another's Monday.
+        # Do not pool series whose steps fall on different days. If one's weeks end on Friday and another's on
+        # Monday, the same step number would let the second see the first's future.
         found.append(
             _by_pool(placed, own, pools[own] + phases - phases[own.argmin()])
             if panel.pools
@@ -96,7 +100,7 @@ def freq_of(grid: Grid, time: Any) -> Freq:
 
 
 def _pool_number(name: str) -> int:
-    """A number that stays the same whichever other pools there are."""
+    """An id for a pool. It is a hash of the name, so it does not depend on which other pools there are."""
     return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=5).digest()) if name else 0
 
 
@@ -113,14 +117,14 @@ def _common_step(times: pd.Index, series: Integers | None = None) -> Freq | None
 
 
 def _step_with_cutoffs(rows: Points) -> Freq | None:
-    """With one row for each cutoff, the times alone may not show the step."""
+    """The step that the times and cutoffs show together. With one row a cutoff, the times alone may not."""
     if rows.cutoff is None or not (dated := rows.cutoff.notna()).any():
         return None
     return _common_step(rows.time.append(rows.cutoff[dated]), np.append(rows.series, rows.series[dated]))
 
 
 def _by_pool(placed: Placement, codes: Integers, pools: Integers) -> Steps:
-    """With each pool's series together."""
+    """The same points, reordered so that each pool's series are adjacent."""
     if (np.diff(pools) >= 0).all():
         return Steps(placed, codes, pools)
     order = np.argsort(pools, kind="stable")

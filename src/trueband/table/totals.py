@@ -11,7 +11,7 @@ from trueband.table.forecasts import (
     KEYS_A_SERIES,
     Forecasts,
     Integers,
-    Outcomes,
+    SeriesOutcomes,
     owners,
     run_starts,
     sort_key,
@@ -20,7 +20,7 @@ from trueband.table.steps import Name
 
 
 def windows(table: Forecasts) -> Integers:
-    """A number for each row, shared by the rows of one series and one cutoff, and rising."""
+    """Each row's window, numbered from 0. A window is the rows of one series from one cutoff."""
     times = table.times()
     fresh = np.append(True, times[1:] <= times[:-1])  # Two cutoffs may lie within one step.
     fresh[run_starts(table.series, table.cutoffs())] = True
@@ -34,7 +34,11 @@ def _repeats(table: Forecasts) -> Integers:
 
 
 def learnt_once(table: Forecasts) -> Forecasts:
-    """Where several cutoffs lie within one step, only the first forecast of each time is judged."""
+    """Blank the outcome of all but the first row with the same series, time and cutoff step.
+
+    Such rows arise when several cutoffs lie within one step. They all get bands, but a method should learn
+    from that outcome only once.
+    """
     if table.cutoff is None:
         return table
     times, same = table.times(), np.diff(table.cutoff) == 0
@@ -45,7 +49,11 @@ def learnt_once(table: Forecasts) -> Forecasts:
 
 
 def running_totals(table: Forecasts) -> Forecasts:
-    """A total is missing from its window's first missing value on. Quantiles do not add up, so they go."""
+    """The table with forecasts and outcomes summed from the start of each window.
+
+    A missing value makes the rest of its window missing. The model's own quantiles are dropped, since
+    quantiles do not add up.
+    """
     values = (
         pd.DataFrame({"forecast": table.forecast, "y": table.y}).groupby(windows(table)).cumsum(skipna=False)
     )
@@ -55,11 +63,11 @@ def running_totals(table: Forecasts) -> Forecasts:
 
 
 class Aggregate(NamedTuple):
-    """One kind of sum over series. The arrays say, by a series' code, which sum it goes into."""
+    """One kind of sum over series, such as by store. The arrays map a series' code to its sum."""
 
     kept_ids: Sequence[str]
-    codes: Integers  # In order of first appearance, so that a new series gives no sum another code.
-    ranks: Integers  # In order of name.
+    codes: Integers  # Sums numbered in order of first appearance, so a new series renumbers none of them.
+    ranks: Integers  # Sums numbered in order of name.
 
     @classmethod
     def of(cls, kept_ids: Sequence[str], ids: list[str], names: Sequence[Name]) -> Self:
@@ -68,16 +76,17 @@ class Aggregate(NamedTuple):
 
 
 def group_sums(table: Forecasts, aggregate: Aggregate) -> tuple[Forecasts, Integers]:
-    """A table of the sums, which are one pool, and for each of its rows one of the rows that went into it.
+    """A table of the sums, and for each of its rows the index of one row that went into it.
 
-    A sum is missing where a part is. A series that has no row for a time, such as one not yet launched, adds
-    nothing to it.
+    The sums form one pool. A sum is missing if any of its parts is. A series that has no row for a time, such
+    as one not yet launched, adds nothing.
     """
     codes = table.codes
     _, firsts, groups = np.unique(aggregate.ranks[codes], return_index=True, return_inverse=True)
     numbers, series = np.arange(len(firsts) + 1), groups[table.series]
     times, cutoffs = table.times(), table.cutoffs()
-    # Where several cutoffs lie within one step, each is summed with its like in the other series.
+    # If several cutoffs lie within one step, sum every series' first together, then every series' second, and
+    # so on.
     order = np.lexsort(
         (times, repeats := _repeats(table), sort_key(series, cutoffs - cutoffs.min(initial=0)))
     )
@@ -101,5 +110,7 @@ def group_sums(table: Forecasts, aggregate: Aggregate) -> tuple[Forecasts, Integ
         order = np.argsort(sort_key(series, time - time.min()), kind="stable")
         starts = run_starts(series[order], time[order])
         edges = np.searchsorted(series[order[starts]], numbers)
-        sums = replace(sums, outcomes=Outcomes(edges, time[order[starts]], np.add.reduceat(y[order], starts)))
+        sums = replace(
+            sums, outcomes=SeriesOutcomes(edges, time[order[starts]], np.add.reduceat(y[order], starts))
+        )
     return sums, rows

@@ -40,11 +40,16 @@ _CUMULATIVE = re.compile(r"(?<![a-z])(cum|cumulative)(?![a-z])", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class HubForecasts:
-    """Forecasts in the order they were made. Number i is `edges[i]:edges[i + 1]` of each quantile array."""
+    """A hub's forecasts, in the order in which they were made.
 
-    tasks: pd.DataFrame  # For each forecast, as text, what it is of and who made it.
-    made: np.ndarray  # In days, as is `end`.
-    end: np.ndarray
+    A forecast is the set of quantiles for one task and date. Its task is what it forecasts and who made it:
+    the model, target, horizon and location. In the arrays that have an item for each quantile, forecast i is
+    `edges[i]:edges[i + 1]`.
+    """
+
+    tasks: pd.DataFrame  # Each forecast's task, as text.
+    made: np.ndarray  # The date on which each forecast was made, in days since 1970.
+    end: np.ndarray  # The date that it is for, likewise.
     edges: np.ndarray
     levels: np.ndarray  # Every level in the file, rising.
     level_ids: np.ndarray  # For each quantile, its place in `levels`.
@@ -58,7 +63,7 @@ class HubForecasts:
 
     @cached_property
     def pools(self) -> np.ndarray:
-        """Likewise, for those that differ only in their dates and location."""
+        """A number for each forecast, shared by those that differ only in their dates and location."""
         return _groups(self.tasks.drop(columns="location", errors="ignore"))
 
     @cached_property
@@ -68,7 +73,7 @@ class HubForecasts:
         return np.repeat(whole, np.diff(self.edges))
 
     def periods(self) -> tuple[np.ndarray, np.ndarray]:
-        """The first and the last day of the period that each forecast is of."""
+        """The first and the last day of the period that each forecast covers."""
         first, last = self.end.copy(), self.end.copy()
         targets = self.tasks["target"] if "target" in self.tasks else pd.Series("", self.tasks.index)
         horizons = pd.to_numeric(self.tasks["horizon"].cat.categories, errors="coerce").to_numpy()
@@ -155,7 +160,8 @@ def _dates(table: Table, step: int | None) -> tuple[np.ndarray, np.ndarray]:
         if target := first_present(table, TASKS["target"]):
             targets = labels(table, target)
             weekly = np.array([bool(_WEEKLY.search(name)) for name in targets.categories])[targets.codes]
-        # Made once a week, a few horizons are as likely to be weeks as to be the truth's days.
+        # If the truth is daily but forecasts are made weekly, a horizon below 7 could count days or weeks.
+        # That is refused below.
         if weekly.all() or not (step == 1 and even_step(made) == 7 and np.nanmax(horizons) < 7):
             return made, starts[0] + (horizons * np.where(weekly, 7, step)).astype("m8[D]")
     raise table.origin.error(
@@ -167,7 +173,11 @@ def _dates(table: Table, step: int | None) -> tuple[np.ndarray, np.ndarray]:
 def _periods(
     target: str, made: np.ndarray, end: np.ndarray, horizons: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """One target's step is shown by its name, else by what its horizons count, else by its dates."""
+    """The first and the last day of the period that each forecast of one target covers.
+
+    The period's length comes from the target's name if that says it, or else from what its horizons count, or
+    else from the gaps between its dates.
+    """
     if _CUMULATIVE.search(target):  # A running total is read off on one day, whatever the step.
         return end, end
     if _WEEKLY.search(target):
@@ -208,14 +218,17 @@ def _tasks(
     taken = taken | {*named.values(), *filter(None, map(table.find, MADE + END))}
     if others := [column for column in table.columns if column not in taken]:
         extra = telling_apart(table, groups(len(task), [task, level_ids]), others)
-        # Beside 'model_id', a column called 'model' is one more task.
+        # If 'model_id' has the role "model", a column called 'model' needs another key.
         tasks |= {f"{name} " if name in tasks else name: column for name, column in extra.items()}
         task = groups(len(task), [task, *(column.codes for column in extra.values())])
     return tasks, task
 
 
 def _horizons(made: np.ndarray, end: np.ndarray) -> pd.Categorical:
-    """Rounded up, since a weekly forecast may be dated Sunday one week and Monday the next."""
+    """The horizon of each forecast, for a file with no such column.
+
+    It is rounded up, since a weekly forecast may be dated Sunday in one week and Monday in the next.
+    """
     step = even_step(end) or 30
     return pd.Categorical(-((made - end) // step)).rename_categories(str)
 

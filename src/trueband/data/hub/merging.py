@@ -22,20 +22,21 @@ from trueband.support.errors import InputError
 from trueband.support.messages import names
 
 _DATES = (*MADE, *DATE, "as_of")
-# These say what a row is of even where a file has just one value in them. Other columns may only describe it.
+# These columns always help to identify a row, even if a file has only one value in them. Any other column
+# does so only if it is needed to tell rows apart.
 _IDENTITY = (*_DATES, *LEVEL, *sum(TASKS.values(), ()), "age_group", "scenario_id")
 
 
-class Merged(NamedTuple):
-    table: Table  # The file's rows that count, and then the earlier rows that they do not replace.
-    rows: np.ndarray  # Where the former are in the file.
+class MergedOutput(NamedTuple):
+    table: Table  # The file's usable rows, and then the earlier rows that they do not replace.
+    rows: np.ndarray  # The index in the file of each of its usable rows.
 
 
-def merge_forecasts(output: Table, earlier: pa.Table | None) -> Merged:
+def merge_forecasts(output: Table, earlier: pa.Table | None) -> MergedOutput:
     rows, value = quantile_rows(output), output.column("value")
     rows = rows[~np.isnan(subset(output, rows).numbers(value))]
     given = subset(output, rows)
-    return Merged(_merged(given, earlier, [value, required(output, LEVEL, "the quantile level")]), rows)
+    return MergedOutput(_merged(given, earlier, [value, required(output, LEVEL, "the quantile level")]), rows)
 
 
 def merge_truth(target_data: Table, earlier: pa.Table | None) -> Table:
@@ -44,7 +45,10 @@ def merge_truth(target_data: Table, earlier: pa.Table | None) -> Table:
 
 
 def _merged(given: Table, earlier: pa.Table | None, numeric: Sequence[str]) -> Table:
-    """`numeric` begins with the column of values."""
+    """The given rows, and then the earlier rows that they do not replace.
+
+    `numeric` names the columns of numbers, starting with the column of values.
+    """
     count = len(given.cells)
     if not count and earlier is None:
         raise given.origin.error("no row has a value.")

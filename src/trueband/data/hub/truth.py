@@ -23,11 +23,12 @@ from trueband.support.messages import names, quoted
 
 VALUE = ("observation", "oracle_value", "value")
 DATE = (*END, "date")
-# Tasks that cannot share an outcome. Models, horizons and scenarios do.
+# Forecasts that differ in one of these have different outcomes. Models, horizons and scenarios share theirs.
 _OWN_OUTCOME = ("target", "location", "age_group")
 # What is left out of a label for matching: a code's leading zeros, and the horizon in an older target's name.
 _INCIDENTAL = re.compile(r"^0+(?=\d+$)|^-?\d+ (wk|day) ahead ")
-_SERIES = 2**32  # The places that one series has, with 1970 in their middle.
+# A place is one integer for a series and a day: series * _SERIES + _SERIES // 2 + the days since 1970.
+_SERIES = 2**32
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Releases(NamedTuple):
 
 
 class _Versions(NamedTuple):
-    """Values by their place, which stands for a series and a day, and then oldest first."""
+    """Each version of each outcome, sorted by place (see `_SERIES`) and then by the day of its release."""
 
     place: np.ndarray
     released: np.ndarray
@@ -55,7 +56,10 @@ class _Versions(NamedTuple):
 
 
 def read_hub(output: Table, target_data: Table, may_wait: bool = False) -> tuple[HubForecasts, Releases]:
-    """With `may_wait`, it is no mistake that the truth ends before the first target date."""
+    """The forecasts in a hub's model output, and their outcomes.
+
+    With `may_wait`, a truth that ends before the first target date is accepted, as in a hub's first week.
+    """
     truth = _read_truth(target_data)
     forecasts = read_forecasts(output, even_step(truth.dates))
     return forecasts, _match(truth, forecasts, output, may_wait and truth.dates.max() < forecasts.end.min())
@@ -93,7 +97,7 @@ def _read_truth(table: Table) -> Truth:
 def _match(truth: Truth, forecasts: HubForecasts, output: Table, is_early: bool) -> Releases:
     """The outcomes of the forecasts that were read from `output`."""
     keys, count = _keys(truth, forecasts, output), len(truth.values)
-    # With one number for a series and a day, the days of a period are a range of numbers.
+    # Use places (see `_SERIES`), so that the days of a period are a range of integers.
     series = groups(count + len(forecasts.end), [_shared_codes(*pair) for pair in keys.values()])
     series = series * _SERIES + _SERIES // 2
     places = series[:count] + truth.dates
@@ -123,7 +127,7 @@ def _match(truth: Truth, forecasts: HubForecasts, output: Table, is_early: bool)
 
 
 def _within(places: np.ndarray, first: np.ndarray, last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every pair of a range and a row of the sorted `places` that lies in it."""
+    """For each element of the sorted `places` in each range `first[i]` to `last[i]`: i, and its index."""
     stops = np.searchsorted(places, last, "right")
     sizes = stops - np.searchsorted(places, first)
     ranges = np.repeat(np.arange(len(sizes)), sizes)
@@ -176,6 +180,7 @@ def _keys(
 
 
 def _bare(label: str) -> str:
+    """A label without the parts that are ignored in matching."""
     return _INCIDENTAL.sub("", label.casefold())
 
 

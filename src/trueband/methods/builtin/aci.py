@@ -20,12 +20,35 @@ from trueband.methods.ranks import RANKS, add_score, drop_oldest, higher_quantil
 
 
 class ACI(Kernel):
-    """Issue the 1 - a quantile of past scores, and move the level: a += lr (alpha - miss).
+    """Adaptive conformal inference: a quantile of past scores, at a level that follows the misses.
 
-    The threshold is unbounded while a <= 1/(n + 1), after n scores. For the first `T_burnin` scores the
-    level stands still and the quantile is interpolated. Later it is taken over the last `window_length`.
+        q = the 1 - a quantile of past scores
+        a += lr (alpha - miss)
 
-    Gibbs and Candès 2021, arXiv:2106.00170, in the form that arXiv:2307.16895 compares with.
+    After n scores, the threshold is unbounded while a <= 1/(n + 1). The function also returns each step's a,
+    under the key "alpha".
+
+    Parameters
+    ----------
+    lr : float, default 0.005
+        How far each outcome moves the level.
+    window_length : int, default unlimited
+        How many of the latest scores the quantile is taken over.
+    T_burnin : int, default 100
+        For this many scores the level stays at `alpha`, and the quantile is interpolated.
+
+    References
+    ----------
+    Gibbs and Candès 2021, "Adaptive conformal inference under distribution shift", arXiv:2106.00170. The form
+    here is the one that arXiv:2307.16895 compares with.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> scores = np.random.default_rng(0).normal(size=2000)
+    >>> q = tb.methods.aci(scores, alpha=0.1)["q"]
+    >>> print(f"{np.mean(scores > q):.1f} of the scores are missed")
+    0.1 of the scores are missed
     """
 
     name = "ACI"
@@ -62,8 +85,32 @@ class ACI(Kernel):
 class ClippedACI(ACI):
     """ACI with each unbounded threshold replaced by the largest score in its window.
 
-    The level moves as it does in ACI, blind to the misses that clipping causes, so ACI's long-run coverage
-    is lost. From Angelopoulos, Candès and Tibshirani 2023, arXiv:2307.16895.
+        q = min(ACI's threshold, the largest score)
+
+    The level moves just as in ACI, and ignores the misses that clipping causes. So ACI's guarantee of
+    long-run coverage is lost.
+
+    Parameters
+    ----------
+    lr : float, default 0.005
+        How far each outcome moves the level.
+    window_length : int, default unlimited
+        How many of the latest scores the quantile is taken over.
+    T_burnin : int, default 100
+        For this many scores the level stays at `alpha`, and the quantile is interpolated.
+
+    References
+    ----------
+    Angelopoulos, Candès and Tibshirani 2023, "Conformal PID control for time series prediction",
+    arXiv:2307.16895.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> scores = np.random.default_rng(0).normal(size=2000)
+    >>> q = tb.methods.aci_clipped(scores, alpha=0.1)["q"]
+    >>> print(f"{np.mean(scores > q):.1f} of the scores are missed")
+    0.1 of the scores are missed
     """
 
     name = "ACI (clipped)"

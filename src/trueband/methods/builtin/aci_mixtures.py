@@ -24,12 +24,12 @@ from trueband.methods.ranks import RANKS, add_score, count_below, ranks_size, sc
 
 LEARNERS = 8
 PER_LEARNER = (float, (2, LEARNERS))
-HORIZON = 500  # The length of the stretches that DtACI's default eta and sigma suit.
+HORIZON = 500  # The I in DtACI's defaults: the length of the stretches over which it should do well.
 VARIANCE_FACTOR = 2.2  # Of Bernstein aggregation, as in the R package AdaptiveConformal.
-RANK_SLACK = 1e-9  # Rounding in a level must not lift a whole rank to the next.
+RANK_SLACK = 1e-9  # Keeps a rounding error in a level from lifting an exact rank to the next one.
 
 
-class Ladder(Kernel):
+class ACIMixture(Kernel):
     """What both mixtures share: the past scores, and a level and a weight for each learner."""
 
     lr: Rate = 0.001  # Of the slowest learner.
@@ -45,23 +45,46 @@ class Ladder(Kernel):
         add_score(state.ranks, memory, self.window_length, score)
 
 
-class DtACI(Ladder):
-    """Issue the 1 - a quantile of past scores, where a is a weighted mean of eight ACI learners' levels.
+class DtACI(ACIMixture):
+    """Dynamically tuned ACI: a quantile of past scores, at a weighted mean of eight ACI learners' levels.
 
-    Let b be the share of earlier scores that are at least the new one. Learner k moves its level by
-    lr 2^k (alpha - [a_k > b]), within [0, 1]. Its weight is multiplied by exp(-eta pinball(b, a_k)), and then
-    a share `sigma` of all weight is spread evenly. With a delay, a_k and the earlier scores are those of the
-    time of issue.
+    Let b be the share of earlier scores that are at least as large as the new one. For each learner k:
 
-    The defaults are sigma = 1/(2 I) and eta = sqrt(3 (ln(8 I) + 2) / I) / (alpha (1 - alpha)), for I = 500.
-    At alpha 0.1 they are close to the authors' 0.001 and 2.72. online-conformal has 0.005 and 9.8.
+        q = the 1 - a quantile of past scores, where a is the weighted mean of the a_k
+        a_k += lr 2^k (alpha - [a_k > b])
+        w_k *= exp(-eta pinball(b, a_k))
 
-    The authors let the levels leave [0, 1], and so does `clip_levels=False`. That covers more, above all with
-    a delay, but has the worse interval score at short delays.
+    A share `sigma` of all weight is then spread evenly. With a delay, the a_k and the earlier scores that an
+    outcome is judged by are those of the time of issue. The threshold is unbounded until there are 1/alpha
+    scores, and after that it is never above the largest.
 
-    The threshold is unbounded until there are 1/alpha scores, and later never above the largest.
+    Parameters
+    ----------
+    lr : float, default 0.001
+        The rate of the slowest learner. Each of the others has twice the rate of the one before.
+    window_length : int, default unlimited
+        How many of the latest scores the quantile is taken over.
+    eta : float, optional
+        How fast the weights move. The default is sqrt(3 (ln(8 I) + 2) / I) / (alpha (1 - alpha)), for I =
+        500. At alpha 0.1 that is close to the authors' 2.72. online-conformal has 9.8.
+    sigma : float, default 0.001
+        The share of the weight that is spread evenly at each step. online-conformal has 0.005.
+    clip_levels : bool, default True
+        Whether each a_k is kept in [0, 1]. The authors do not clip. That covers more, above all with a delay,
+        but has the worse interval score at short delays.
 
-    Gibbs and Candès 2024, arXiv:2208.08401, in the form of online-conformal 1.0.2. No guarantee is quoted.
+    References
+    ----------
+    Gibbs and Candès 2024, "Conformal inference for online prediction with arbitrary distribution shifts",
+    arXiv:2208.08401. The form here is that of online-conformal 1.0.2.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> scores = np.random.default_rng(0).normal(size=2000)
+    >>> q = tb.methods.dtaci(scores, alpha=0.1)["q"]
+    >>> print(f"{np.mean(scores > q):.1f} of the scores are missed")
+    0.1 of the scores are missed
     """
 
     name = "DtACI"
@@ -108,18 +131,39 @@ class DtACI(Ladder):
             state.weights[side, k] = kept * state.weights[side, k] + self.sigma / LEARNERS
 
 
-class AgACI(Ladder):
-    """A weighted mean m of eight ACI learners' thresholds x_k, by Bernstein online aggregation.
+class AgACI(ACIMixture):
+    """Aggregated ACI: a weighted mean of eight ACI learners' thresholds, by Bernstein online aggregation.
 
-    Learner k moves its level by lr 2^k (alpha - its miss). Its regret is r = (alpha - miss)(m - x_k). Then
-    V += 2.2 r^2 and L += r - r^2/sqrt(V), and its weight is proportional to exp(L/sqrt(V))/sqrt(V).
+    For each learner k, whose threshold is x_k:
 
-    An unbounded learner books a hit and offers the largest past score; an empty one books a miss and offers
-    the least. A tie leaves the level alone: on mostly equal scores it would climb until the bounds crossed.
+        a_k += lr 2^k (alpha - its own miss)
+        r = (alpha - miss) (q - x_k),    V_k += 2.2 r^2,    L_k += r - r^2 / sqrt(V_k)
+        w_k is proportional to exp(L_k / sqrt(V_k)) / sqrt(V_k)
 
-    The threshold is unbounded until there are 1/alpha scores, and later never above the largest.
+    A learner whose threshold would be unbounded counts a hit, and offers the largest past score. One whose
+    interval would be empty counts a miss, and offers the least. A score equal to x_k leaves a_k alone, since
+    on mostly equal scores the level would otherwise climb until the bounds crossed. The threshold is
+    unbounded until there are 1/alpha scores, and after that it is never above the largest.
 
-    Zaffran, Féron, Goude, Josse and Dieuleveut 2022, arXiv:2202.07282. No guarantee is quoted.
+    Parameters
+    ----------
+    lr : float, default 0.001
+        The rate of the slowest learner. Each of the others has twice the rate of the one before.
+    window_length : int, default unlimited
+        How many of the latest scores the quantile is taken over.
+
+    References
+    ----------
+    Zaffran, Féron, Goude, Josse and Dieuleveut 2022, "Adaptive conformal predictions for time series",
+    arXiv:2202.07282.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> scores = np.random.default_rng(0).normal(size=2000)
+    >>> q = tb.methods.agaci(scores, alpha=0.1)["q"]
+    >>> print(f"{np.mean(scores > q):.1f} of the scores are missed")
+    0.1 of the scores are missed
     """
 
     name = "AgACI"
@@ -173,20 +217,20 @@ def _quantile(state: Record, memory: np.ndarray, side: int, level: float) -> flo
 
 @part
 def _share_reaching(
-    ladder: Ladder, state: Record, memory: np.ndarray, side: int, score: float, newer: int
+    mixture: ACIMixture, state: Record, memory: np.ndarray, side: int, score: float, newer: int
 ) -> float:
     """The share of past scores that are at least `score`, leaving out the `newer` latest."""
     count = state.ranks.count
     below = count_below(state.ranks, memory, score if side == UPPER else np.nextafter(-score, math.inf))
     reaching, newer = count - below if side == UPPER else below, min(newer, count - 1)
     for age in range(newer):
-        reaching -= SIGN[side] * score_of_age(state.ranks, memory, ladder.window_length, age) >= score
+        reaching -= SIGN[side] * score_of_age(state.ranks, memory, mixture.window_length, age) >= score
     return reaching / (count - newer)
 
 
 @part
 def _mean(weights: np.ndarray, values: np.ndarray, side: int) -> float:
-    """Summed about the first value, so that learners who agree give exactly what they agree on."""
+    """The weighted mean. It sums differences from the first value, so that equal values give exactly that."""
     shift = 0.0
     for k in range(1, LEARNERS):
         shift += weights[side, k] * (values[side, k] - values[side, 0])

@@ -26,16 +26,46 @@ _threshold, _observe, _learn = map(inlined, (PI.issue, PI.observe, PI.learn))
 
 
 class AcMCP(PI):
-    """threshold = PI + d, at each horizon, where d forecasts the error from the last `T_burnin` errors.
+    """PI control at each horizon, around a forecast of the error that draws on the shorter horizons.
 
-    At the shortest horizon d is their mean. At a longer one it is halfway between their mean and a regression
-    on the errors that the same cutoffs made at each shorter horizon, evaluated at those horizons' own d.
-    The mean stands for the paper's MA(h - 1) model, whose forecast h steps ahead is its fitted mean.
+        q = d + PI's threshold for the errors less d
 
-    d is 0 until there are 10 errors. The regression is left out until it has more rows than coefficients.
-    PI's bound holds at each horizon.
+    At the shortest horizon, d is the mean of the latest errors. At a longer one it is halfway between that
+    mean and a regression on the errors that the same cutoffs made at each shorter horizon. The regression is
+    evaluated at those horizons' own d. The mean stands in for the paper's MA(h - 1) model, whose forecast h
+    steps ahead is its fitted mean.
 
-    Wang and Hyndman 2024, arXiv:2410.13115.
+    d is 0 until there are 10 errors, and the regression is left out until it has more rows than coefficients.
+    PI's bound on misses holds at each horizon.
+
+    Parameters
+    ----------
+    lr : float, default 0.1
+        The tracker's step, as a share of the range of the latest scores. At 0 the tracker stays at 0.
+    proportional_lr : bool, default True
+        If false, the step is `lr` itself, in the units of the scores, and is never damped.
+    Csat : float, default 2
+        How large an excess of misses makes the integrator infinite. A smaller value reacts sooner.
+    KI : float, optional
+        The integrator's gain, in the units of the scores. The default is the range of the latest scores, and
+        0 turns the integrator off.
+    integrate : bool, default True
+        Whether to use the integrator.
+    T_burnin : int, default 100
+        How many of the latest errors give d and the range. At least 10 are kept.
+
+    References
+    ----------
+    Wang and Hyndman 2024, "Online conformal inference for multi-step time series forecasting",
+    arXiv:2410.13115.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> scores = np.random.default_rng(0).normal(size=2000)
+    >>> q = tb.methods.acmcp(scores, alpha=0.1)["q"]
+    >>> print(f"{np.mean(scores > q):.1f} of the scores are missed")
+    0.1 of the scores are missed
     """
 
     name = "AcMCP"
@@ -53,7 +83,7 @@ class AcMCPState(NamedTuple):
     memories: np.ndarray
     tickets: np.ndarray
     settings: np.ndarray
-    columns: np.ndarray  # Room for one regression.
+    columns: np.ndarray  # Scratch space for one regression.
 
 
 class AcMCPRule(Rule):
@@ -114,7 +144,11 @@ class AcMCPRule(Rule):
 
 @part
 def _ring(pi: PI) -> int:
-    """Two windows of errors are kept, as shorter horizons have had outcomes from later cutoffs too."""
+    """The size of the ring of errors.
+
+    It holds two windows. A shorter horizon already has errors from later cutoffs, and must still have those
+    from the cutoffs in a longer horizon's window.
+    """
     return 2 * recent_window(pi.T_burnin)
 
 
@@ -126,6 +160,7 @@ def _error_of_age(state: AcMCPState, series: int, horizon: int, age: int) -> Rec
 
 @part
 def _scorecast(state: AcMCPState, row: Row) -> float:
+    """The forecast d of the row's error."""
     horizons, columns = state.horizons[row.series], state.columns
     count = min(horizons[row.horizon].arrived, recent_window(state.settings[0].T_burnin))
     if count < LEAST_WINDOW:
@@ -152,7 +187,7 @@ def _scorecast(state: AcMCPState, row: Row) -> float:
 
 @part
 def _align(state: AcMCPState, row: Row, horizon: int, column: np.ndarray) -> None:
-    """A horizon's errors from the cutoffs of the row's own latest errors. NaN where it has none."""
+    """Fill `column` with another horizon's errors from the cutoffs of the row's latest errors, or NaN."""
     kept, age = min(state.horizons[row.series, horizon].arrived, _ring(state.settings[0])), 0
     for place in range(len(column)):
         cutoff, column[place] = _error_of_age(state, row.series, row.horizon, place).cutoff, math.nan
@@ -164,10 +199,10 @@ def _align(state: AcMCPState, row: Row, horizon: int, column: np.ndarray) -> Non
 
 @part
 def _regression_excess(columns: np.ndarray, width: int, count: int) -> float:
-    """Regress column `width` on the earlier ones by Gram-Schmidt, over the first `count` rows with no NaN.
+    """Regress column `width` on the earlier ones, by Gram-Schmidt, over the first `count` rows with no NaN.
 
-    Row `count` takes no part in the fit, but is reduced with the rest. It ends as its residual, whose
-    negative is returned.
+    Returns the prediction for row `count`, less that row's entry in column `width`. That row takes no part in
+    the fit, but goes through the same column operations, which leave its residual in it.
     """
     complete = count
     for place in range(count):

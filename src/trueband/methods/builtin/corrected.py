@@ -1,4 +1,4 @@
-"""Quantile trackers that issue their hidden threshold plus a correction: ECI and COP."""
+"""Quantile trackers that add a correction to the tracked threshold before they issue it: ECI and COP."""
 
 import math
 
@@ -10,7 +10,7 @@ from trueband.methods.kernel import FROM_DATA, PER_SIDE, SIGN, Rate, given_or, s
 from trueband.methods.plain import plain_function
 from trueband.methods.recent import RECENT, RangeScaled, recent_window, within_reach
 
-SLOPE = 4.0  # ECI's c times the range, which makes 1/c about one standard deviation.
+SLOPE = 4.0  # ECI's default c is this over the range, which makes 1/c about one standard deviation.
 DISCOUNT = 0.95
 
 
@@ -26,19 +26,39 @@ class Corrected(Damped, RangeScaled):
 
 
 class ECI(Corrected):
-    """h += step (miss - alpha), and q = h + step u, where u = x f'(x), x = score - q and f(x) = sigmoid(c x).
+    """Error-quantified conformal inference: quantile tracking, plus a term for how near the miss was.
 
-    The step is `lr` times the range of the `T_burnin` scores before the one judged. By default `c` is 4 over
-    that range, and h stays within reach of those scores. Given `c`, the first step is `lr`, as published.
+        h += step (miss - alpha)
+        q = h + step u,    where u = x f'(x), x = score - q and f(x) = sigmoid(c x)
 
-    With a delay, the default rate is lr / (1 + lr damping (ahead - 1)).
+    By default h is kept near the latest scores, so that it recovers from spikes and flat stretches.
 
-    The authors' program drops u after one step, and so does the default. With `accumulate` it stays in h, as
-    it would in gradient descent on a smoothed loss; u is negative on average, so that covers far less. With a
-    `cutoff`, u counts only where |x| is at least so many ranges. With `integral`, a mean of the earlier u,
-    discounted by 0.95 a step, takes its place.
+    Parameters
+    ----------
+    lr : float, default 0.1
+        The step, as a share of the range of the scores before the one that is being judged.
+    c : float, optional
+        The slope of the sigmoid, in 1 over the units of the scores. The default is 4 over their range. If you
+        give it, the rule is the published one, whose first step is `lr` itself.
+    cutoff : float, default 0
+        u counts only if |x| is at least this many ranges.
+    integral : bool, default False
+        Whether to replace u by a mean of the earlier u, discounted by 0.95 for each step.
+    accumulate : bool, default False
+        Whether u stays in h, as it would in gradient descent on a smoothed loss. The authors' program drops
+        it after one step. u is negative on average, so keeping it covers far less.
 
-    Wu, Hu, Bao, Xia and Zou 2025, arXiv:2502.00818. No guarantee is quoted.
+    References
+    ----------
+    Wu, Hu, Bao, Xia and Zou 2025, "Error-quantified conformal inference for time series", arXiv:2502.00818.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> scores = np.random.default_rng(0).normal(size=2000)
+    >>> q = tb.methods.eci(scores, alpha=0.1)["q"]
+    >>> print(f"{np.mean(scores > q):.1f} of the scores are missed")
+    0.1 of the scores are missed
     """
 
     name = "ECI"
@@ -71,14 +91,32 @@ class ECI(Corrected):
 
 
 class COP(Corrected):
-    """h += step (miss - alpha), and q = h - scale step (F(h) - 1 + alpha).
+    """Quantile tracking, plus a correction from the distribution of the latest scores.
 
-    F is the distribution of the last `T_burnin` scores; until there are so many, q = h. The step is `lr`
-    times the range of the `T_burnin` scores before the one judged, and h stays within reach of them.
+        h += step (miss - alpha)
+        q = h - scale step (F(h) - (1 - alpha))
 
-    With a delay, the default rate is lr / (1 + lr damping (ahead - 1)).
+    F is the distribution function of the last `T_burnin` scores. Until there are that many, q = h. h is kept
+    near those scores, so that it recovers from spikes and flat stretches.
 
-    Hu, Wu, Xia and Zou 2026, arXiv:2512.07770. No guarantee is quoted.
+    Parameters
+    ----------
+    lr : float, default 0.1
+        The step, as a share of the range of the scores before the one that is being judged.
+    scale : float, default 0.5
+        The size of the correction, relative to the step.
+
+    References
+    ----------
+    Hu, Wu, Xia and Zou 2026, arXiv:2512.07770.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> scores = np.random.default_rng(0).normal(size=2000)
+    >>> q = tb.methods.cop(scores, alpha=0.1)["q"]
+    >>> print(f"{np.mean(scores > q):.1f} of the scores are missed")
+    0.1 of the scores are missed
     """
 
     name = "COP"

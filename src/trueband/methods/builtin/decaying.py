@@ -11,20 +11,40 @@ from trueband.methods.kernel import FROM_DATA, PER_SIDE, Rate, given_or, state_f
 from trueband.methods.plain import plain_function
 from trueband.methods.recent import RECENT, RangeScaled, remember, within_reach
 
-RANGES = 4.0  # The default c. At the 500th score, the step is then a tenth of the range.
+RANGES = 4.0  # The default c, in ranges. At the 500th score, the step is then a tenth of the range.
 
 
 class Decaying(Damped, RangeScaled):
-    """q += step (miss - alpha), from q = 0, where the step after n scores is lr c n^-decay.
+    """Quantile tracking with a step that shrinks over time.
 
-    `c` defaults to 4 times the range of the last `T_burnin` scores, and q then stays within reach of them.
-    The threshold settles on stable scores, and follows a late shift slowly. With a delay, a default
-    step of r ranges becomes r / (1 + r damping (ahead - 1)).
+        q += lr c n^-decay (miss - alpha),    after n scores, starting from q = 0
 
-    Given `c`, with no delay and scores in [0, B], the miss rate after N outcomes is within
-    (B + first step) / (N last step) of alpha: sum the updates by parts.
+    The threshold settles on stable scores, and is slow to follow a late shift. If `c` is given, there is no
+    delay and the scores lie in [0, B], then the miss rate after N outcomes is within (B + first step) / (N
+    last step) of alpha.
 
-    Angelopoulos, Barber and Bates 2024, arXiv:2402.01139.
+    Parameters
+    ----------
+    lr : float, default 1
+        A factor on every step.
+    c : float, optional
+        The size of the steps, in the units of the scores. The default is 4 times the range of the latest
+        scores, and q is then kept near those scores.
+    decay : float, default 0.6
+        How fast the step shrinks, from 0 to 1.
+
+    References
+    ----------
+    Angelopoulos, Barber and Bates 2024, "Online conformal prediction with decaying step sizes",
+    arXiv:2402.01139.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> scores = np.random.default_rng(0).normal(size=2000)
+    >>> q = tb.methods.decaying(scores, alpha=0.1)["q"]
+    >>> print(f"{np.mean(scores > q):.1f} of the scores are missed")
+    0.1 of the scores are missed
     """
 
     name = "Decaying"

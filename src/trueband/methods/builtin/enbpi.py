@@ -13,15 +13,35 @@ from trueband.methods.ranks import score_at
 
 
 class EnbPI(Trail):
-    """[Q(b), Q(1 - a + b)], where Q is the quantile function of the last `weight_length` errors.
+    """The narrowest band that holds enough of the latest errors, which is EnbPI's rule for residuals.
 
-    Here a is the band's miss rate, and b is whichever of `bins` even steps from 0 to a gives the least width.
-    So on skewed errors the long tail gets most of the misses. One side alone has no width to narrow, and gets
-    Q(1 - alpha). The band is unbounded until there are 1/alpha errors.
+        band = [Q(b), Q(1 - a + b)],    for the b that gives the least width
 
-    EnbPI also makes its forecasts, with a bootstrap ensemble. This is its rule around any forecast.
+    Q is the quantile function of the latest errors, and a is the whole band's miss rate. So on skewed errors
+    the long tail gets most of the misses. A run for one side alone, such as this function makes, gives Q(1 -
+    alpha). The band is unbounded until there are 1/alpha errors.
 
-    Xu and Xie 2021, arXiv:2010.09107.
+    The published method also makes the forecasts, with a bootstrap ensemble. Here the rule works around
+    yours.
+
+    Parameters
+    ----------
+    weight_length : int, optional
+        How many of the latest errors are used. The default is 500, or 2/alpha if that is more.
+    bins : int, default 5
+        How many evenly spaced values of b are tried, from 0 to a.
+
+    References
+    ----------
+    Xu and Xie 2021, "Conformal prediction for time series", arXiv:2010.09107.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> scores = np.random.default_rng(0).normal(size=2000)
+    >>> q = tb.methods.enbpi(scores, alpha=0.1)["q"]
+    >>> print(f"{np.mean(scores > q):.1f} of the scores are missed")
+    0.1 of the scores are missed
     """
 
     name = "EnbPI"

@@ -1,4 +1,8 @@
-"""Hub: the rule that recalibrates a forecast hub's quantiles, at all levels at once."""
+"""Hub: the rule that recalibrates a forecast hub's quantiles, at all levels at once.
+
+An outcome's pull on a quantile is the negative gradient of the pinball loss: `level` if the outcome lies
+above the quantile, and `level - 1` if below.
+"""
 
 import math
 from collections.abc import Sequence
@@ -14,8 +18,10 @@ from trueband.methods.plain import plain_function
 from trueband.table.forecasts import Forecasts, sort_key
 
 OWN_STEP = 0.1
-POOL_STEP = 0.15  # Times the square root of the number of series, up to 1, on their mean pull.
-SLOW_SHIFT = 0.05  # Chasing errors that are weeks old moves a good forecast the wrong way. Widening does not.
+POOL_STEP = 0.15  # A pool of n series moves by min(POOL_STEP sqrt(n), 1) times their mean pull.
+# The least share of a shift that is applied. Shifting towards errors that are weeks old often moves a good
+# forecast the wrong way, while widening is safe. The share rises to 1 if errors keep one sign.
+SLOW_SHIFT = 0.05
 ERROR_MEMORY = 10
 LEAN_MEMORY = 50
 SPIKE = 5  # A lone error counts as at most this many usual ones.
@@ -28,9 +34,11 @@ LEVEL = fields(
     level=float,
     normal=float,  # The standard normal quantile.
     gain=float,  # Outcomes are sparse in the tails, so an offset there must move further to matter.
-    mirror=int,  # The place of 1 - level, or -1.
-    column=int,  # Its place among the numbers that are issued.
+    mirror=int,  # The index of the opposite level, 1 - level, or -1 if there is none.
+    column=int,  # Its index among the numbers that are issued.
 )
+# A series' record. `error` is the mean absolute error, and `lean` the mean sign of the errors. `signed` says
+# that the series has shown that it can be negative.
 ERRORS = fields(count=int, negatives=int, signed=bool, error=float, last_error=float, lean=float)
 # `lone` stands in for the pool's offset in a row that has no pool.
 OFFSETS = fields(own=float, lone=float)
@@ -40,14 +48,30 @@ TICKET = fields(
 
 
 class Hub(Kernel):
-    """After MultiQT (Ding, Gibbs and Tibshirani 2025, arXiv:2512.23671), which tracks all levels at once.
+    """Quantile tracking at all levels at once, which starts from the model's own quantiles.
 
         issued = isotonic(model's quantiles + scale (own offset + pool's offset))
         offset += step (level - [y < issued])
 
-    As in MultiQT, an outcome is judged against the issued quantile and moves the hidden offset. The scale,
-    the pool and the slow shift are ours. A pool is the series of a table at one horizon. A point forecast is
-    given the quantiles of a normal distribution with its recent error, and is unbounded until it has one.
+    As in MultiQT, an outcome is compared with the issued quantile, and moves a hidden offset. trueband adds
+    three things. The scale frees the offsets of units. A second offset is shared by the pool, which is a
+    table's series at one horizon. And the part of a step that would shift the band is taken more slowly than
+    the part that would widen it.
+
+    A point forecast is given the quantiles of a normal distribution with the size of its recent errors, and
+    is unbounded until there is an error. There is nothing to set.
+
+    References
+    ----------
+    It builds on MultiQT: Ding, Gibbs and Tibshirani 2025, arXiv:2512.23671. See docs/hubs.md.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> scores = np.random.default_rng(0).normal(size=2000)
+    >>> q = tb.methods.hub(scores, alpha=0.1)["q"]
+    >>> print(f"{np.mean(scores > q):.1f} of the scores are missed")
+    0.1 of the scores are missed
     """
 
     name = "Hub"
@@ -66,17 +90,17 @@ class HubState(NamedTuple):
     shared: np.ndarray  # The same, as they stood at the cutoff that is being issued.
     tickets: np.ndarray
     levels: np.ndarray  # Rising.
-    floor: np.ndarray  # One number: the least quantile of a series that has not shown a sign.
+    floor: np.ndarray  # One number: the least quantile that is issued for a series that is not `signed`.
     quantiles: np.ndarray  # [row, level]: the model's. This and the next two are empty if a table lacks them.
     unresolved: np.ndarray
     pool_sizes: np.ndarray
-    values: np.ndarray  # These three are room to work in, for one row.
+    values: np.ndarray  # This and the next two are scratch space for one row.
     places: np.ndarray
     sizes: np.ndarray
 
 
 class HubRule(Rule):
-    """The rule at the levels of a hub's table. A row is given no quantile at a level where it has none."""
+    """The rule at the levels of a hub's table. Where a row has no quantile at a level, NaN is issued."""
 
     State, name, by_horizon, longest_round = HubState, Hub.name, True, 1
     floor = 0.0
@@ -136,7 +160,7 @@ class HubRule(Rule):
 
     @staticmethod
     def learn(state: HubState, row: Row, issued: np.ndarray, y: float) -> None:
-        """Move the offsets. A revised outcome takes back the pull of the value that it replaces."""
+        """Move the offsets. For a revised outcome, the pull of the earlier value is undone."""
         ticket, pulls, offsets = state.tickets[row.series, row.slot], state.values, state.offsets[row.series]
         tie = TIE * ticket.scale
         for place in range(np.uintp(len(pulls))):
@@ -163,12 +187,12 @@ class HubRule(Rule):
 
 
 class HubBands(HubRule):
-    """The rule at the ends of some bands, on any table."""
+    """The same rule for the ends of some bands, on any table."""
 
     floor = -math.inf
 
     def quantiles(self, table: Forecasts) -> np.ndarray:
-        """Read off the line through the nearest two of the model's own, drawn against normal quantiles."""
+        """The model's quantiles at the rule's levels, interpolated on the scale of normal deviates."""
         if len(set(table.levels)) < 2:
             return np.empty((0, 0))
         levels, columns = np.unique(table.levels, return_index=True)
@@ -184,7 +208,7 @@ def _normal(levels: np.ndarray) -> np.ndarray:
 
 
 def _unresolved(table: Forecasts) -> np.ndarray:
-    """How many rows of its series, itself included, await their time at each row's cutoff."""
+    """For each row, how many rows of its series are pending at its cutoff, itself included."""
     if table.cutoff is None:
         return np.empty(0, np.int64)
     cutoffs, times = sort_key(table.series, table.cutoff), np.sort(sort_key(table.series, table.times()))
@@ -202,7 +226,10 @@ def _pool_sizes(table: Forecasts) -> np.ndarray:
 
 @part
 def _start_from(state: HubState, row: Row, errors: Record, ticket: Record) -> int:
-    """Put the row's quantiles in `values` and their levels in `places`, measure them, and count them."""
+    """Put the model's quantiles for the row in `values`, and the indices of their levels in `places`.
+
+    It also sets the ticket's centre and spread, and returns the number of quantiles.
+    """
     values, places, count = state.values, state.places, 0
     for place in range(np.uintp(state.quantiles.shape[1])):
         quantile = state.quantiles[np.uintp(row.number), place]
@@ -228,7 +255,7 @@ def _start_from(state: HubState, row: Row, errors: Record, ticket: Record) -> in
 
 @part
 def _pull(level: float, gap: float, tie: float) -> float:
-    """An outcome on the quantile pulls neither way, or a run of zero counts would wind the offsets down."""
+    """An outcome's pull on a quantile. A tie has none, or a run of zeros would keep lowering offsets."""
     return level * (gap > tie) - (1 - level) * (gap < -tie)
 
 

@@ -10,21 +10,39 @@ from trueband.methods.kernel import FROM_DATA, PER_SIDE, state_fields, ticket_fi
 from trueband.methods.plain import plain_function
 from trueband.methods.recent import RECENT, RangeScaled, magnitude, remember, within_reach
 
-# The first wealth, in large scores. A poorer bettor needs a lasting excess of misses to afford its bet.
+# The default wealth, in multiples of the largest recent score. With less, the bet would reach the right
+# threshold only through a lasting excess of misses.
 STAKE = 100.0
 
 
 class KT(RangeScaled):
-    """The threshold is a bet, q = f W, of a fraction f of the wealth W. There is no rate.
+    """Coin betting with the Krichevsky-Trofimov estimator, which needs no learning rate.
 
-    After a coin c = miss - alpha, W grows by the factor 1 + c f, and f is the sum of the n coins over n + 1.
+    The threshold is a bet of a fraction f of the wealth W, and each outcome is a coin c = miss - alpha:
 
-    `wealth` is the first W. It defaults to 100 times the geometric mean, so far, of the largest size among
-    the last `T_burnin` scores. What is issued then stays within reach of those scores, while the coin judges
-    the bet itself. A positive bet needs more misses than alpha, so coverage comes up to its target from
-    below.
+        q = f W,    W *= 1 + c f,    f = the sum of the n coins so far / (n + 1)
 
-    Podkopaev, Xu and Lee 2024, arXiv:2412.19318. No guarantee is quoted.
+    The bet is positive only while there have been more misses than alpha allows. So on positive scores,
+    coverage approaches its target from below.
+
+    Parameters
+    ----------
+    wealth : float, optional
+        The starting wealth, in the units of the scores. The default is 100 times the geometric mean, over all
+        steps so far, of the largest absolute value among the latest scores. The issued threshold is then kept
+        near those scores, while the coin still judges the bet itself.
+
+    References
+    ----------
+    Podkopaev, Xu and Lee 2024, "Adaptive conformal inference by betting", arXiv:2412.19318.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> scores = np.random.default_rng(0).normal(size=2000)
+    >>> q = tb.methods.kt(scores, alpha=0.1)["q"]
+    >>> print(f"{np.mean(scores > q):.1f} of the scores are missed")
+    0.1 of the scores are missed
     """
 
     name = "KT"

@@ -30,19 +30,41 @@ def _schedule_number(schedule: object) -> object:
 
 
 class LQT(Damped):
-    """q = theta . z and theta += step (miss - alpha) z, where z is the last `p_order_qt` scores and `bias`.
+    """Linear quantile tracking: the threshold is a linear function of the latest scores.
 
-    Given `bias`, each coefficient starts at 1/p, and the step is `lr` ("fixed"), lr n^-0.6 ("decaying"), or
-    `lr` times the range of the 19 scores before the one judged ("proportional"), as `lr_type` says.
+        q = theta . z,    theta += step (miss - alpha) z
 
-    By default theta starts at 0 and the steps are free of units. With R the range of the last `T_burnin`
-    scores (19 if "proportional") and M their largest size, the intercept's step is lr R and the other
-    coefficients' is lr R / M^2, times n^-0.6 if "decaying". The threshold stays within reach of those scores.
+    z holds the last `p_order_qt` scores that had arrived when the threshold was issued, and the constant
+    `bias`.
 
-    With a delay, z holds the newest scores that had arrived when the threshold was issued, and the
-    default rate is lr / (1 + lr damping (ahead - 1)).
+    By default theta starts at 0 and the steps have no units. Let R be the range of the latest scores, and M
+    their largest absolute value. Then the intercept's step is lr R, that of the other coefficients is lr R /
+    M^2, and the threshold is kept near those scores.
 
-    Areces, Mohri, Hashimoto and Duchi 2025, PMLR 267. No guarantee is quoted.
+    Parameters
+    ----------
+    lr : float, default 0.05
+        The learning rate.
+    lr_type : {"fixed", "decaying", "proportional"}, default "fixed"
+        "decaying" multiplies the step by n^-0.6 after n scores. "proportional" takes the range from the last
+        19 scores, and multiplies the step by it even if `bias` is given.
+    p_order_qt : int, default 2
+        How many of the latest scores the threshold depends on, up to 8.
+    bias : float, optional
+        The constant feature, in the units of the scores. If you give it, the rule is the published one: each
+        coefficient starts at 1 / `p_order_qt`, and the step is `lr` itself.
+
+    References
+    ----------
+    Areces, Mohri, Hashimoto and Duchi 2025, PMLR 267.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> scores = np.random.default_rng(0).normal(size=2000)
+    >>> q = tb.methods.lqt(scores, alpha=0.1)["q"]
+    >>> print(f"{np.mean(scores > q):.1f} of the scores are missed")
+    0.1 of the scores are missed
     """
 
     name = "LQT"
@@ -96,7 +118,8 @@ class LQT(Damped):
         step = damped(self, self.lr * state.arrived**-DECAY if self.lr_type == DECAYING else self.lr)
         if math.isnan(self.bias):
             reach = state.recent.earlier_spread
-            # A spike leaves the magnitude one score before it leaves this range.
+            # The range omits the newest score, so it keeps a spike for one step longer than `magnitude` does.
+            # Taking at least half of the range keeps the slope's step from exploding at that step.
             step, size = step * reach, max(magnitude(state.recent), reach / 2)
             state.intercept_step, state.slope_step = step, step / size / size if size > 0 else 0.0
         else:

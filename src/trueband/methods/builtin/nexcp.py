@@ -18,14 +18,35 @@ ABOVE, BELOW = 0, 1
 
 
 class NexCP(Kernel):
-    """The least score with a share 1 - alpha of the weight at or below it. A score of age k weighs rho^k.
+    """A weighted quantile of past scores, in which old scores fade.
 
-    `rho` defaults to 1 - alpha/4. The threshold is unbounded until there are 1/alpha scores. With
-    `weight_at_infinity`, the score to come counts too, as an infinite one of age -1: that is the paper's
-    form, and it covers more. There is no feedback, so nothing makes up for a stretch of misses.
+        q = the least score with a share 1 - alpha of the weight at or below it
+        the weight of a score of age k = rho^k
 
-    Barber, Candès, Ramdas and Tibshirani 2023, arXiv:2202.13415; the default is that of online-conformal
-    1.0.2. No guarantee is quoted.
+    The threshold is unbounded until there are 1/alpha scores. There is no feedback, so nothing makes up for a
+    stretch of misses.
+
+    Parameters
+    ----------
+    rho : float, optional
+        The factor on each weight at each step, up to 1. The default is 1 - alpha/4, as in online-conformal
+        1.0.2.
+    weight_at_infinity : bool, default False
+        Whether the coming score counts too, as an infinite one of age -1. That is the paper's form, and it
+        covers more.
+
+    References
+    ----------
+    Barber, Candès, Ramdas and Tibshirani 2023, "Conformal prediction beyond exchangeability",
+    arXiv:2202.13415.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> scores = np.random.default_rng(0).normal(size=2000)
+    >>> q = tb.methods.nexcp(scores, alpha=0.1)["q"]
+    >>> print(f"{np.mean(scores > q):.1f} of the scores are missed")
+    0.1 of the scores are missed
     """
 
     name = "NexCP"

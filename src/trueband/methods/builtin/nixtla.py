@@ -12,14 +12,33 @@ from trueband.methods.ranks import RANKS, add_score, ranks_size
 
 
 class Nixtla(Kernel):
-    """The 1 - alpha quantile of the last `n_windows` errors and their negatives, on both sides.
+    """The conformal rule of Nixtla's statsforecast: a symmetric band from the latest errors.
 
-    That is statsforecast's `conformal_distribution`. The band is symmetric, so it follows neither bias nor
-    skew, and a long tail gets most of the misses. It is finite from the first error on, and covers far too
-    little until there are many. One side alone gets the quantile of its own scores, which for absolute errors
-    is statsforecast's `conformal_error`.
+        q = the 1 - alpha quantile of the latest errors and their negatives, on both sides
 
+    That is statsforecast's `conformal_distribution`. The band follows neither bias nor skew, so a long tail
+    gets most of the misses. It is finite from the first error on, and covers far too little until there are
+    many.
+
+    A run for one side alone, such as this function makes, takes the quantile of that side's own scores. For
+    absolute errors, that is statsforecast's `conformal_error`.
+
+    Parameters
+    ----------
+    n_windows : int, default 100
+        How many of the latest errors are used.
+
+    References
+    ----------
     `ConformalIntervals` in statsforecast 2.1.1, https://github.com/Nixtla/statsforecast.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> scores = np.random.default_rng(0).normal(size=2000)
+    >>> q = tb.methods.nixtla(scores, alpha=0.1)["q"]
+    >>> print(f"{np.mean(scores > q):.1f} of the scores are missed")
+    0.1 of the scores are missed
     """
 
     name = "Nixtla"

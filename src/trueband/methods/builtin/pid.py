@@ -24,20 +24,38 @@ from trueband.methods.kernel import (
 from trueband.methods.plain import plain_function
 from trueband.methods.recent import RECENT, RangeScaled, recent_size, remember, spread, within_reach
 
-FIT_KEPT = 0.998  # The sums that weight PID's Theta forecast fade by this a step, to forget a wild start.
+# The share of the sums in `_theta_weight` that is kept at each step, so that a wild start is forgotten.
+FIT_KEPT = 0.998
 
 
 class P(Damped, RangeScaled):
-    """Quantile tracking: q += step (miss - alpha), from q = 0.
+    """Quantile tracking, also called P: raise the threshold after a miss, and lower it after a hit.
 
-    The step is `lr` times the range of the `T_burnin` scores before the one judged, or `lr` itself without
-    `proportional_lr`. With that constant step and scores in [-b, b], the miss rate after N outcomes is within
-    (b + lr ahead) / (lr N) of alpha. At `lr` 0 the threshold stays 0: the bare forecaster.
+        q += step (miss - alpha),    starting from q = 0
 
-    With a delay, the default proportional rate is lr / (1 + lr damping (ahead - 1)).
+    By default the step is `lr` times the range of the scores before the one that is being judged, and q is
+    kept near those scores. With a constant step and scores in [-b, b], the miss rate after N outcomes is
+    within (b + lr ahead) / (lr N) of alpha.
 
-    Angelopoulos, Candès and Tibshirani 2023, arXiv:2307.16895. The bound with a delay is from Wang and
-    Hyndman 2024, arXiv:2410.13115.
+    Parameters
+    ----------
+    lr : float, default 0.1
+        The tracker's step, as a share of the range of the latest scores. At 0 the tracker stays at 0.
+    proportional_lr : bool, default True
+        If false, the step is `lr` itself, in the units of the scores, and is never damped.
+
+    References
+    ----------
+    Angelopoulos, Candès and Tibshirani 2023, "Conformal PID control for time series prediction",
+    arXiv:2307.16895. The bound with a delay is from Wang and Hyndman 2024, arXiv:2410.13115.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> scores = np.random.default_rng(0).normal(size=2000)
+    >>> q = tb.methods.quantile(scores, alpha=0.1)["q"]
+    >>> print(f"{np.mean(scores > q):.1f} of the scores are missed")
+    0.1 of the scores are missed
     """
 
     name = "Quantile"
@@ -58,13 +76,39 @@ class P(Damped, RangeScaled):
 
 
 class PI(P):
-    """Quantile tracking plus an integrator: KI tan(E ln n / (Csat n)).
+    """Quantile tracking plus an integrator of all misses so far, also called PI.
 
-    E is the sum of miss - alpha over the n outcomes that have arrived. The tangent is infinite beyond pi/2,
-    which keeps |E| / n near or below pi Csat / (2 ln n) on any sequence. `KI` defaults to the range that
-    scales the tracker's step; `KI` = 0 turns the integrator off.
+        q = P's tracker + KI tan(E ln n / (Csat n))
 
-    Angelopoulos, Candès and Tibshirani 2023, arXiv:2307.16895.
+    E is the sum of miss - alpha over the n outcomes that have arrived. Beyond pi/2 the tangent is taken to be
+    infinite. That keeps |E| / n near or below pi Csat / (2 ln n) on any sequence.
+
+    Parameters
+    ----------
+    lr : float, default 0.1
+        The tracker's step, as a share of the range of the latest scores. At 0 the tracker stays at 0.
+    proportional_lr : bool, default True
+        If false, the step is `lr` itself, in the units of the scores, and is never damped.
+    Csat : float, default 2
+        How large an excess of misses makes the integrator infinite. A smaller value reacts sooner.
+    KI : float, optional
+        The integrator's gain, in the units of the scores. The default is the range of the latest scores, and
+        0 turns the integrator off.
+    integrate : bool, default True
+        Whether to use the integrator.
+
+    References
+    ----------
+    Angelopoulos, Candès and Tibshirani 2023, "Conformal PID control for time series prediction",
+    arXiv:2307.16895.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> scores = np.random.default_rng(0).normal(size=2000)
+    >>> q = tb.methods.quantile_integrator_log(scores, alpha=0.1)["q"]
+    >>> print(f"{np.mean(scores > q):.1f} of the scores are missed")
+    0.1 of the scores are missed
     """
 
     name = "Quantile+Integrator (log)"
@@ -89,15 +133,52 @@ class PI(P):
 
 
 class PID(PI):
-    """A forecast of the score, plus PI on what that forecast leaves unexplained.
+    """A forecast of the score, plus PI on what that forecast leaves unexplained, also called PID.
 
-    The scorecast is the data's own where it has one. Otherwise it is a Theta forecast of the very step
-    that it is used for. PI's bound holds whatever the scorecasts are.
+        q = scorecast + P's tracker + PI's integrator
 
-    Theta picks its smoother by the errors of one step ahead, and far ahead it can be worse than no forecast.
-    So with a delay and `damping`, it is weighted by the slope of past scores on their Theta forecasts.
+    The scorecast is yours, if you give one. Otherwise it is a Theta forecast of the score at that step. PI's
+    bound on misses holds whatever the scorecasts are.
 
-    Angelopoulos, Candès and Tibshirani 2023, arXiv:2307.16895.
+    Theta picks its smoother by the errors one step ahead, so far ahead it can be worse than no forecast. With
+    a delay and `damping`, it is therefore multiplied by the slope of past scores on their Theta forecasts,
+    kept between 0 and 1.
+
+    Parameters
+    ----------
+    lr : float, default 0.1
+        The tracker's step, as a share of the range of the latest scores. At 0 the tracker stays at 0.
+    proportional_lr : bool, default True
+        If false, the step is `lr` itself, in the units of the scores, and is never damped.
+    Csat : float, default 2
+        How large an excess of misses makes the integrator infinite. A smaller value reacts sooner.
+    KI : float, optional
+        The integrator's gain, in the units of the scores. The default is the range of the latest scores, and
+        0 turns the integrator off.
+    integrate : bool, default True
+        Whether to use the integrator.
+    scorecast : bool, default True
+        Whether to use scorecasts at all.
+    seasonal_period : int, default 1
+        The number of steps in the season of the Theta forecast.
+    data : mapping or DataFrame, optional
+        Its column "scorecasts", if it has one, holds your own: a number or a (lower, upper) pair for each
+        step.
+    upper : bool, default True
+        Whether these scores are the upper side's, which picks one of each pair of scorecasts.
+
+    References
+    ----------
+    Angelopoulos, Candès and Tibshirani 2023, "Conformal PID control for time series prediction",
+    arXiv:2307.16895.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> scores = np.random.default_rng(0).normal(size=2000)
+    >>> q = tb.methods.quantile_integrator_log_scorecaster(scores, alpha=0.1)["q"]
+    >>> print(f"{np.mean(scores > q):.1f} of the scores are missed")
+    0.1 of the scores are missed
     """
 
     name = "Quantile+Integrator (log)+Scorecaster"

@@ -21,15 +21,38 @@ SETTINGS = fields(window=int, period=int)
 MEMBER = fields(pool=int, total=float, changes=int)  # `total` sums its absolute changes over one season.
 HORIZON = fields(ahead=int, count=int)
 ABSENT = fields(pool=int, ahead=int, known=int, scaled_error=float)
-PHASE = fields(y=float, next_step=int)  # The latest outcome at a point of the season, and one season later.
+# The latest outcome at one phase of the season, and the step at which that phase next comes.
+PHASE = fields(y=float, next_step=int)
 
 
 class Pooled(Trail):
-    """forecast + scale Q, where Q is a quantile of error / scale over the pool's series, at this horizon.
+    """A quantile of the scaled errors of all the series in a pool, which is the plainest rule for a panel.
 
-    A series' scale is the mean absolute error of its seasonal naive forecast, over all outcomes up to the
-    cutoff. Each series gives its last `weight_length` errors. A series with no pool, or no scale above 0,
-    uses just its own errors. The band is unbounded until there are 1/alpha errors. There is no feedback.
+        bound = forecast + scale Q
+
+    Q is a quantile of error / scale over the pool's series, at this horizon. A series' scale is the mean
+    absolute error of its seasonal naive forecast, over all outcomes up to the cutoff. A series with no pool,
+    or whose scale is 0, uses only its own errors. The band is unbounded until there are 1/alpha errors. There
+    is no feedback.
+
+    Parameters
+    ----------
+    weight_length : int, optional
+        How many of its latest errors each series contributes. The default is 100, or 2/alpha if that is more.
+    seasonal_period : int, default 1
+        The lag of the seasonal naive forecast.
+
+    References
+    ----------
+    docs/methods.md compares it with the other methods.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> scores = np.random.default_rng(0).normal(size=2000)
+    >>> q = tb.methods.pooled(scores, alpha=0.1)["q"]
+    >>> print(f"{np.mean(scores > q):.1f} of the scores are missed")
+    0.1 of the scores are missed
     """
 
     name = "Pooled"
@@ -50,7 +73,7 @@ class PooledState(NamedTuple):
     known: np.ndarray  # Each series' saved state holds outcomes from before this time.
     absent: np.ndarray  # The errors of saved series that are not in this table.
     shared: np.ndarray  # [ahead, column]: the pool's quantiles at this cutoff, or NaN until they are needed.
-    ranks: np.ndarray  # These two are room to sort in.
+    ranks: np.ndarray  # This and `memory` are scratch space for sorting.
     memory: np.ndarray
 
 
@@ -122,7 +145,7 @@ class PooledRule(Rule):
 
 
 def _saved(extent: Extent) -> tuple[np.ndarray, np.ndarray]:
-    """`known` and `absent`. A series still counts in its pool on a day when it has no rows."""
+    """The state's `known` and `absent`. A saved series counts in its pool even on a day with no rows."""
     table, saved = extent.table, extent.saved
     if not saved or table.pools is None or table.keys is None:
         return np.full(table.count, -NEVER), np.empty(0, ABSENT)
@@ -146,7 +169,11 @@ def _scale(state: PooledState, series: int) -> float:
 
 @part
 def _gather_pool(state: PooledState, row: Row) -> None:
-    """When a pool is replayed, a series that kept its state joins only once the cutoff has caught up."""
+    """Collect the scaled errors of the row's pool at its horizon.
+
+    When earlier cutoffs are replayed, a saved series may hold errors from after the row's cutoff. It is left
+    out until the cutoff has caught up with it, so that nothing looks ahead.
+    """
     cutoff, pool = state.cutoffs[row.number], state.members[row.series].pool
     for series in range(state.pool_edges[row.pool], state.pool_edges[row.pool + 1]):
         if _scale(state, series) > 0 and state.known[series] <= cutoff + 1:

@@ -15,24 +15,44 @@ from trueband.methods.losses import pinball
 from trueband.methods.plain import plain_function
 from trueband.methods.recent import RECENT, RangeScaled, recent_window, within_reach
 
-# SAOCP's learners lie in pages, a column for each quantity, so that loops over them use vector instructions.
+# SAOCP's learners are stored in pages of WIDTH. Within a page, all values of one quantity are adjacent, so
+# that loops over the learners can use vector instructions.
 WIDTH = 32
 PAGE = 8 * WIDTH
 THRESHOLD, SQUARES, REWARDS, WINNINGS, BET, PRIOR, FIRST, LAST = np.arange(0, PAGE, WIDTH, dtype=np.uintp)
-COUNT, OUTPUT, HEADER = range(3)  # Each mixture's header: the scores that it has had, and its threshold.
+COUNT, OUTPUT, HEADER = range(3)  # Each mixture's header holds its number of scores and its threshold.
 LEAST_BET = 1e-9  # A smaller bet is rounding error, and must not hand its learner the whole mixture.
 
 Domain = tuple[float, float, float]  # D, and the least and the greatest threshold.
 
 
 class SFOGD(Damped, RangeScaled):
-    """q += D/sqrt(3) g/sqrt(G), from q = 0, where g = miss - alpha (0 on a tie) and G sums the squares of g.
+    """Scale-free online gradient descent: quantile tracking with a step that its past gradients set.
 
-    Given `max_scale`, the scores are taken to lie between 0 and D = `max_scale`, and q stays at or above 0.
-    By default D is the range of the last `T_burnin` scores, and q stays between their least and one range
-    above their largest, so the scores may have any sign. A delay then adds damping (ahead - 1) to sqrt(3 G).
+        g = miss - alpha (or 0 on a tie),    G += g^2
+        q += D g / sqrt(3 G),    starting from q = 0
 
-    Bhatnagar, Wang, Xiong and Bai 2023, arXiv:2302.07869. No guarantee is quoted.
+    With a delay, damping (ahead - 1) is added to sqrt(3 G).
+
+    Parameters
+    ----------
+    max_scale : float, optional
+        D. If you give it, the scores are taken to lie between 0 and D, and q stays at or above 0. By default
+        D is the range of the latest scores, which may have any sign, and q stays between their least and one
+        range above their largest.
+
+    References
+    ----------
+    Bhatnagar, Wang, Xiong and Bai 2023, "Improved online conformal prediction via strongly adaptive online
+    learning", arXiv:2302.07869.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> scores = np.random.default_rng(0).normal(size=2000)
+    >>> q = tb.methods.sf_ogd(scores, alpha=0.1)["q"]
+    >>> print(f"{np.mean(scores > q):.1f} of the scores are missed")
+    0.1 of the scores are missed
     """
 
     name = "SF-OGD"
@@ -55,29 +75,51 @@ class SFOGD(Damped, RangeScaled):
 
 
 class SAOCP(SFOGD):
-    """A mixture of SF-OGD learners, of which one more starts, from the mixture, at each score.
+    """Strongly adaptive online conformal prediction: a mixture of SF-OGD learners of many ages.
 
-    Learner i lives `lifetime` times the largest power of two that divides i. Its reward r is the mixture's
-    pinball loss less its own, over D max(alpha, 1 - alpha), clipped to [-1, 1], or to [0, 1] while its bet is
-    not positive. Its bet is w = mean(r) (1 + sum(r w)), and its prior 1 / (i^2 (1 + floor(log2 i))). Its
-    weight is the prior times max(w, 0), or just the prior while no bet is positive. `max_scale` is as in
-    SF-OGD.
+    At each score, one more learner starts from the mixture's threshold. For learner i:
 
-    The rule covers too little with short lives: about 87% for 90% on signed noise at the published `lifetime`
-    of 8. The default is therefore 16. Longer lives cover better still, and cost time in proportion.
+        r = (the mixture's pinball loss - its own) / (D max(alpha, 1 - alpha))
+        bet = mean(r) (1 + sum(r bet))
+        weight = max(bet, 0) / (i^2 (1 + floor(log2 i)))
 
-    With a delay, each learner adds damping sqrt(ahead - 1) to sqrt(3 G). Most learners are young and take
-    large steps, so even a short delay needs much damping. Damped learners live half as long, which covers as
-    well and saves time. At `damping` 0, `ahead` mixtures take the steps in turn instead, so each has its
-    outcome before it is next due.
+    The reward r is clipped to [-1, 1], or to [0, 1] while the learner's bet is not positive. While no
+    learner's bet is positive, the factor max(bet, 0) is left out.
 
-    Bhatnagar, Wang, Xiong and Bai 2023, arXiv:2302.07869. No guarantee is quoted.
+    Parameters
+    ----------
+    max_scale : float, optional
+        D. If you give it, the scores are taken to lie between 0 and D, and q stays at or above 0. By default
+        D is the range of the latest scores, which may have any sign, and q stays between their least and one
+        range above their largest.
+    lifetime : int, default 16
+        Learner i lives for this many scores, times the largest power of two that divides i. The published 8
+        covers too little: about 87% for 90% on signed noise. Longer lives cover better, and cost time in
+        proportion.
+    damping : float, default 10
+        With a delay, each learner adds damping sqrt(ahead - 1) to its sqrt(3 G), and lives half as long. Most
+        learners are young and take large steps, so even a short delay needs much damping. At 0, which is the
+        default if you give `max_scale`, `ahead` separate mixtures take the steps in turn instead.
+
+    References
+    ----------
+    Bhatnagar, Wang, Xiong and Bai 2023, "Improved online conformal prediction via strongly adaptive online
+    learning", arXiv:2302.07869.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> scores = np.random.default_rng(0).normal(size=2000)
+    >>> q = tb.methods.saocp(scores, alpha=0.1)["q"]
+    >>> print(f"{np.mean(scores > q):.1f} of the scores are missed")
+    0.1 of the scores are missed
     """
 
     name = "SAOCP"
     state = state_fields(recent=RECENT)
 
-    T_burnin: int = Field(100, ge=0, le=100_000)  # The window is set aside whole, ahead of the learners.
+    # The whole window is allocated at once, since the learners follow it in memory. Hence this limit.
+    T_burnin: int = Field(100, ge=0, le=100_000)
     lifetime: int = Field(16, ge=1, le=1024)
     damping: Rate = 10.0
 
@@ -143,7 +185,10 @@ def _addresses(saocp: SAOCP, step: int, side: int) -> tuple[int, int]:
 
 @part
 def _slot(saocp: SAOCP, number: int) -> int:
-    """Learners with the same power of two share a row of slots, just long enough for those alive at once."""
+    """The index at which learner `number` is stored.
+
+    Learners with the same lifetime take turns in one row of slots, just long enough for those alive at once.
+    """
     row, length = _bit_length(number & -number) - 1, _lifetime(saocp) // 2 + 1
     return row * length + (number >> (row + 1)) % length
 
@@ -184,7 +229,7 @@ def _mixture(memory: np.ndarray, pages: range, now: float) -> float:
 def _teach(
     saocp: SAOCP, memory: np.ndarray, pages: range, now: float, domain: Domain, score: float, loss: float
 ) -> None:
-    """Reward the living learners, and move all: skipping the others would cost more than it saves."""
+    """Reward the living learners, and update all thresholds. Skipping dead ones would cost more time."""
     scale, floor, ceiling = domain
     alpha, delay_drag = saocp.alpha, saocp.damping * math.sqrt(saocp.ahead - 1)
     per_loss = 1 / (scale * max(alpha, 1 - alpha)) if scale > 0 else 0.0

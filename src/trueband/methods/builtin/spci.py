@@ -18,23 +18,48 @@ TIE = 1e-9  # Gains or weights that differ by less than this share are equal, wh
 COUNTS = fields(arrived=int, fitted=int, pairs=int)  # The forest was fitted when `fitted` had arrived.
 # Node 1 is the root. A row goes from node n to 2n, or to 2n + 1 if its lag exceeds the threshold.
 SPLIT = fields(lag=int, threshold=float)
-# Sums over a node's rows, and over those that are left of the place that the search for a split has reached.
+# The search for a node's best split: sums over all of its rows, and over those left of the split being tried.
 SEARCH = fields(weight=float, total=float, left_weight=float, left_total=float, last=float, gain=float)
 
 
 class SPCI(Kernel):
-    """[Q(b), Q(1 - a + b)] with b chosen as in EnbPI, where Q comes from a quantile regression forest.
+    """EnbPI's narrowest band, from a quantile forest that predicts the next error from the latest ones.
 
-    The forest predicts an error from the `lags` latest that had arrived when it was forecast. Each of its
-    `trees` is grown to `depth` on a bootstrap sample, by least squares. Q weights a past error by its share
-    of the leaves that today's lags fall in. The forest is fitted on the last `window_length` errors, once
-    `refit_every` new ones have arrived, or a tenth more than at the last fit if that is sooner.
+        band = [Q(b), Q(1 - a + b)],    for the b that gives the least width
 
-    The band is unbounded until the forest has 1/alpha rows. There is no feedback, and it covers too little:
-    the forest's quantiles are those of its own training rows, and the narrowest of several bands is taken.
-    On skewed errors the long tail gets most of the misses.
+    Here a is the whole band's miss rate, and Q is the forest's quantile function. Q weights each past error
+    by how often it shares a leaf with the present lags. Each tree is grown on a bootstrap sample, by least
+    squares. The band is unbounded until the forest has 1/alpha rows.
 
-    Xu and Xie 2023, PMLR 202.
+    There is no feedback, and it covers too little: the forest's quantiles are those of its own training rows,
+    and the narrowest of several bands is taken. On skewed errors the long tail gets most of the misses.
+
+    Parameters
+    ----------
+    window_length : int, default 500
+        How many of the latest errors the forest is fitted on.
+    lags : int, default 20
+        How many errors a prediction is made from: the latest that had arrived at the time of the forecast.
+    trees : int, default 10
+        The number of trees.
+    depth : int, default 2
+        The depth of each tree, up to 7.
+    bins : int, default 5
+        How many evenly spaced values of b are tried, from 0 to a.
+    refit_every : int, default 50
+        The forest is fitted again after this many new errors, or sooner if their number has grown by a tenth.
+
+    References
+    ----------
+    Xu and Xie 2023, "Sequential predictive conformal inference for time series", PMLR 202.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> scores = np.random.default_rng(0).normal(size=2000)
+    >>> q = tb.methods.spci(scores, alpha=0.1)["q"]
+    >>> print(f"{np.mean(scores > q):.1f} of the scores are missed")
+    0.1 of the scores are missed
     """
 
     name = "SPCI"
@@ -55,12 +80,12 @@ class SPCIState(NamedTuple):
     errors: np.ndarray  # [series, ring]
     splits: np.ndarray  # [series, tree, node]
     targets: np.ndarray  # [series, rank]: the errors that the forest was fitted to, rising.
-    leaves: np.ndarray  # [series, tree, rank]: the leaf of each,
-    shares: np.ndarray  # and its share of that leaf.
+    leaves: np.ndarray  # [series, tree, rank]: the leaf of each target.
+    shares: np.ndarray  # [series, tree, rank]: each target's share of its leaf's weight.
     settings: np.ndarray
     alphas: np.ndarray
-    history: np.ndarray  # The rest is room to work in. This is the window, oldest first,
-    order: np.ndarray  # and these are its places in order of their errors.
+    history: np.ndarray  # The rest is scratch space. This is the window of errors, oldest first.
+    order: np.ndarray  # The indices that sort `history`.
     weights: np.ndarray
     nodes: np.ndarray
     searches: np.ndarray
@@ -150,7 +175,10 @@ def _quantile(state: SPCIState, series: int, level: float) -> float:
 
 @subroutine
 def _fit(state: SPCIState, series: int, ahead: int) -> None:
-    """Pair i has the target at place `first` + i of the window. Its lag 0 is `ahead` places before that."""
+    """Fit the forest on pairs of lags and a target.
+
+    The target of pair i is at index `first` + i of the window, and its lag 0 is `ahead` places before that.
+    """
     spci, counts, history, order = state.settings[0], state.counts[series], state.history, state.order
     size, first = min(counts.arrived, spci.window_length), spci.lags - 1 + ahead
     counts.fitted, counts.pairs = counts.arrived, max(size - first, 0)
@@ -200,7 +228,9 @@ def _grow(state: SPCIState, splits: np.ndarray, first: int, pairs: int) -> None:
             for search in level:
                 search.left_weight = search.left_total = 0.0
             for place in state.order[: first + pairs]:
-                at = np.uintp(place - (spci.lags - 1 - lag))  # Its pair. One before the first wraps round.
+                # The index of this value's pair. It is unsigned, so a negative one becomes huge and is
+                # skipped.
+                at = np.uintp(place - (spci.lags - 1 - lag))
                 if at < np.uintp(pairs) and state.weights[at]:
                     search, weight = searches[nodes[at]], state.weights[at]
                     _try_split(search, splits[nodes[at]], lag, history[np.uintp(place)])

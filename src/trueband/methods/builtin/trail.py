@@ -11,12 +11,30 @@ from trueband.methods.ranks import RANKS, add_score, higher_quantile, ranks_size
 
 
 class Trail(Kernel):
-    """The 1 - alpha quantile of the last `weight_length` scores, unbounded until there are 1/alpha of them.
+    """A quantile of the latest scores, which is the plainest baseline.
 
-    The window defaults to 100 scores, or 2/alpha if that is more. There is no feedback, so coverage rests on
-    the scores being exchangeable: it falls short while they grow, and nothing makes up for that later.
+        q = the 1 - alpha quantile of the last `weight_length` scores
 
-    A baseline in Angelopoulos, Candès and Tibshirani 2023, arXiv:2307.16895.
+    The threshold is unbounded until there are 1/alpha scores. There is no feedback, so coverage depends on
+    the scores being exchangeable. It falls short while they grow, and nothing makes up for that later.
+
+    Parameters
+    ----------
+    weight_length : int, optional
+        How many of the latest scores are used. The default is 100, or 2/alpha if that is more.
+
+    References
+    ----------
+    It is a baseline in Angelopoulos, Candès and Tibshirani 2023, "Conformal PID control for time series
+    prediction", arXiv:2307.16895.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> scores = np.random.default_rng(0).normal(size=2000)
+    >>> q = tb.methods.trailing_window(scores, alpha=0.1)["q"]
+    >>> print(f"{np.mean(scores > q):.1f} of the scores are missed")
+    0.1 of the scores are missed
     """
 
     name = "Trail"

@@ -9,7 +9,7 @@ import numpy as np
 from trueband.compiled import compiling_announced
 from trueband.forecasters.contract import Forecaster
 from trueband.support.errors import InputError
-from trueband.table.forecasts import Forecasts, Integers, Outcomes, edges_of
+from trueband.table.forecasts import Forecasts, Integers, SeriesOutcomes, edges_of
 
 
 def forecast(forecaster: Forecaster, y: np.ndarray, settings: dict[str, Any]) -> np.ndarray:
@@ -59,7 +59,7 @@ def window_table(
         y=steps.y[rows],
         time=time[rows],
         cutoff=time[starts].repeat(ahead),
-        outcomes=Outcomes(steps.edges, time, steps.y),
+        outcomes=SeriesOutcomes(steps.edges, time, steps.y),
         columns=columns | ({"quantiles": forecasts} if levels else {}),
         levels=levels,
     )

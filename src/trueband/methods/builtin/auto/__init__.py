@@ -1,4 +1,19 @@
-"""Auto, the default method: a prior, a pool and each series' own learning, inside a guard on misses."""
+"""Auto, the default method. docs/auto.md gives an overview, and this is a map of the code.
+
+For each row, Auto mixes the thresholds of several sources, and then applies a guard:
+
+- The prior is a pretrained network that predicts the quantiles of the row's error. `history` stores a series'
+  recent outcomes, `summary` and `window` measure them, `description` makes the network's inputs, and `prior`
+  runs it.
+- Regressions over the pool, and then over the series, shift and stretch the prior's quantiles. `features`
+  makes their inputs, and `corrections` fits them.
+- The long-run model, in `longrun`, is learnt from scratch for a series that has a long record.
+- `sources` collects the thresholds of these and of the user's own model, and `mixture` weights them.
+- `guard` widens a band that has missed too often, which gives the guarantee.
+
+`rule` joins these into the engine's four steps, and `state` lists their arrays. Throughout, the "size" of a
+number is its absolute value, and the "phase" of a step is its position in the seasonal cycle.
+"""
 
 from collections.abc import Sequence
 
@@ -10,14 +25,37 @@ from trueband.methods.plain import plain_function
 
 
 class Auto(Kernel):
-    """Predict where the error will fall and how far it will stray, then let feedback correct what is left.
+    """The default method: predict each error's location and spread, and correct them by feedback.
 
-    A pretrained prior gives quantiles from the series' history. The errors of other series, and then the
-    series' own, correct them. There is nothing to set. Because it corrects the forecast, the band need not
-    contain it. It is never empty.
+    A pretrained network gives quantiles from the series' history. Regressions on the errors of other series,
+    and then on the series' own, shift and stretch them. They are mixed with the thresholds of other sources,
+    such as the model's own quantiles, by weights that follow the pinball loss:
 
-    On any sequence, among T outcomes a side has at most alpha T + sqrt(ahead) (20 + 2 sqrt(alpha T)) + ahead
-    misses: while it is over that allowance, its threshold is unbounded.
+        q = the weighted mean of the sources' q_k
+        log w_k += rate (miss - alpha) (q_k - q) / scale
+
+    Because Auto corrects the forecast, the band need not contain it. The band is never empty.
+
+    On any sequence, a side has at most alpha T + B + ahead misses among T outcomes, where B = sqrt(ahead) (20
+    + 2 sqrt(alpha T)). Auto ensures that by issuing an unbounded threshold while its misses exceed alpha T by
+    B.
+
+    Parameters
+    ----------
+    seasonal_period : int, default 1
+        The number of steps in a season. At 1, Auto looks for a season itself. There is nothing to tune.
+
+    References
+    ----------
+    docs/auto.md describes the parts and proves the bound.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> scores = np.random.default_rng(0).normal(size=2000)
+    >>> q = tb.methods.auto(scores, alpha=0.1)["q"]
+    >>> print(f"{np.mean(scores > q):.1f} of the scores are missed")
+    0.1 of the scores are missed
     """
 
     name = "Auto"

@@ -1,8 +1,8 @@
-"""Correcting the prior by the record: of the pool first, and then of the series, over all its horizons.
+"""The regressions that correct the prior from past errors: first those of the pool, then the series' own.
 
-Each is two ridge regressions, one that shifts the prior's quantiles and one that stretches them. Everything
-is measured in the prior's spread for that row, so that series of any size, and all horizons, can share
-weights.
+The pool and the series each have two ridge regressions. One shifts the prior's quantiles, and the other
+stretches them. Everything is measured in the prior's spread for that row, so series of any size, and all
+horizons, can share the same weights.
 """
 
 import math
@@ -14,27 +14,32 @@ from trueband.compiled import Record, fields, part, subroutine, vector_part
 SHIFT, STRETCH = 0, 1
 PER_KIND = (float, 2)
 
-# What a pool has added up since it last shared. `evidence` and `rounds` are of all that it has shared.
+# The state of a pool. Evidence is the total weight of the rows learnt from. `new_evidence` has come in during
+# this round, while `evidence` and `rounds` are fading sums over earlier rounds. Each `shared_` field is a
+# copy taken when the round began. Rows read only the copies, so that the order of the series does not matter.
 POOL = fields(
     new_evidence=float,
     evidence=float,
     rounds=float,
-    # For the shift and the stretch: how the weights' advice has agreed with later outcomes, and with itself.
+    # For the shift and the stretch, the sums of prediction x target and of prediction squared. Their ratio is
+    # how far the predictions have come true, and sets `trust`, the share of them that is applied.
     agreement=(float, (2, 2)),
     trust=PER_KIND,
-    teachers=int,  # The series that have taught it.
+    teachers=int,  # How many series it has learnt from.
     shared_teachers=int,
-    sizes=(float, 3),  # How many series were measured, and the sums of the logs of their changes and levels.
+    # For new series: a count of measurements, and their sums of log(typical change) and of log(level).
+    sizes=(float, 3),
     shared_sizes=(float, 3),
 )
 
-# Series share their shocks, so many rows from few rounds are less evidence than they seem. The ridge
-# therefore grows by a share of an average round's evidence, and the weights are trusted as far as later
-# rounds bear them out. Before there are any, they are trusted this far, which counts for as much as one round
-# and POOL_DOUBT.
+# Series share their shocks, so many rows from a few rounds are less evidence than they seem. The ridge
+# penalty is therefore POOL_RIDGE plus SHARED_SHOCKS times the evidence of an average round.
 POOL_RIDGE, SHARED_SHOCKS = 40.0, 0.1
+# The trust in the shift and the stretch starts at FIRST_TRUST. That guess weighs as much as one average round
+# plus POOL_DOUBT.
 FIRST_TRUST, MOST_TRUST, POOL_DOUBT = (0.4, 0.2), 1.2, 20.0
-POOL_KEPT = 0.995  # At each round.
+POOL_KEPT = 0.995  # The share of the pool's sums that is kept at each round.
+# The starting variance of a series' weights, and how fast their variance returns to it.
 SERIES_VARIANCE, SERIES_DRIFT = 0.04, 0.0003
 
 _ROUNDER = 2.0**32  # Adding and subtracting this rounds to about a millionth.
@@ -42,7 +47,7 @@ _ROUNDER = 2.0**32  # Adding and subtracting this rounds to about a millionth.
 
 @part
 def exactly_summable(value: float) -> float:
-    """Sums of these are exact, so a pool's result does not depend on the order of its series."""
+    """The value, rounded so that sums of such values are exact, whatever the order of the series."""
     return (value + _ROUNDER) - _ROUNDER
 
 
@@ -56,7 +61,10 @@ def dot(weights: np.ndarray, features: np.ndarray) -> float:
 
 @subroutine
 def add_to_pool(sums: np.ndarray, features: np.ndarray, target: float, weight: float) -> None:
-    """`sums` has a row for each feature: its products with the features up to it, and with the target."""
+    """Add one observation to the normal equations of a pool's regression.
+
+    `sums` holds the lower triangle of X'WX, with X'Wy as its last column.
+    """
     for row in range(len(features)):
         factor, own = weight * features[row], sums[row]
         if factor:
@@ -67,7 +75,7 @@ def add_to_pool(sums: np.ndarray, features: np.ndarray, target: float, weight: f
 
 @subroutine
 def measure_series(pool: Record, change: float, y: float) -> None:
-    """Tell the pool how large a series' changes are beside its level, for the sake of series that are new."""
+    """Record a series' typical change and level, from which the pool guesses a new series' spread."""
     if change > 0 and change + abs(y) < math.inf:
         pool.sizes[0] += 1
         pool.sizes[1] += exactly_summable(math.log(change))
@@ -76,7 +84,7 @@ def measure_series(pool: Record, change: float, y: float) -> None:
 
 @subroutine
 def share_pool(pool: Record, sums: np.ndarray, weights: np.ndarray) -> None:
-    """Let what the pool has added up since its last round take effect."""
+    """Start a new round: refit the pool's regressions with the last round's rows, and update their trust."""
     for index in range(len(pool.sizes)):
         pool.shared_sizes[index] = pool.sizes[index]
     if pool.new_evidence:
@@ -118,9 +126,13 @@ def _refit(new: np.ndarray, sums: np.ndarray, ridge: float, weights: np.ndarray)
 
 @subroutine
 def teach_series(model: np.ndarray, features: np.ndarray, target: float, noise: float, weight: float) -> None:
-    """One step of a Kalman filter whose weights start at 0, and whose doubt drifts back to what it was then.
+    """Update a series' regression with one observation, by a Kalman filter.
 
-    `model` holds how far the covariance has fallen from its start, then the weights, and a row of scratch.
+    The weights start at 0. Their covariance starts at SERIES_VARIANCE times the identity, and drifts back to
+    that, so that the filter never stops adapting.
+
+    The first rows of `model` hold the starting covariance less the present one, so that all zeros is a fresh
+    model. Then come a row of weights and a row of scratch space.
     """
     size = len(features)
     weights, gain = model[size], model[size + 1]

@@ -1,4 +1,8 @@
-"""One forecast as the unit-free features that the prior reads. `summarize` must have run first."""
+"""The inputs of the prior for one forecast, as features without units. `summarize` must have run first.
+
+Many features compare the forecast with cheap forecasts, such as the last value or the value a season ago. All
+are measured in the row's unit, which is a rough estimate of how large its error will be.
+"""
 
 import math
 from typing import NamedTuple
@@ -31,17 +35,20 @@ TO_SMOOTHED, TO_THETA, TO_LAST, TO_SAME_PHASE, TO_PHASE_MEAN, TO_WEEK, TO_SLOW_M
 MAIN_DISTANCES = 8
 DISTANCES = 19
 
-# The rest are the network's inputs: signed ratios, sizes and plain numbers. `summarize` works out the shared
-# ones of each kind. Any change to a feature needs new weights.
+# The rest are the network's inputs, in three blocks: signed ratios, sizes (ratios that are never negative)
+# and plain numbers. These constants are where each block starts. `summarize` computes the SHARED features of
+# each block, which all rows of a cutoff have in common. After any change to a feature, the network must be
+# trained again.
 SIGNED = DISTANCES
-OFFSETS = SIGNED + DISTANCES  # The cheap forecasts again, from the smoothed one.
+OFFSETS = SIGNED + DISTANCES  # The cheap forecasts again, now measured from the smoothed forecast.
 SIZES = OFFSETS + DISTANCES + SHARED_SIGNED + 9
 PLAIN = SIZES + SHARED_SIZES + 24
 FEATURES = PLAIN + SHARED_PLAIN + 9
 PER_LENGTH = PLAIN + 1  # The feature that is 1 over the window's length.
 
 FARTHEST = 30.0  # In units: how far any forecast may lie from the smoothed one.
-COUNTS_FROM = 10  # This many zeros are taken for counts.
+# A series that is all zeros after this many outcomes is taken to be counts, with a scale of 1.
+COUNTS_FROM = 10
 
 
 class _Phase(NamedTuple):
@@ -51,7 +58,7 @@ class _Phase(NamedTuple):
     second: float
     third: float
     mean: float
-    change: float  # From one cycle to the next.
+    change: float  # The mean size of the change from one cycle to the next.
     least: float
     most: float
 
@@ -72,7 +79,11 @@ def _same_phase(history: Record, sums: np.ndarray, cycle: int, horizon: int, tot
 
 
 class _Backtest(NamedTuple):
-    """Means of the backtest errors. All but the overall ones give most weight to horizons near the row's."""
+    """Weighted means of the series' backtest errors.
+
+    All but the `overall` ones give most weight to horizons near the row's. `history.HISTORY` explains the
+    rival and the halfway forecast.
+    """
 
     bias: float
     latest: float
@@ -82,13 +93,16 @@ class _Backtest(NamedTuple):
     rival_size: float
     halfway_size: float
     evidence: float
-    windows: float  # About the number of windows, times the bands that they reach.
-    horizon_ratio: float  # Their horizon over the row's.
+    windows: float  # Roughly the number of backtest windows, times the number of horizon bands they span.
+    horizon_ratio: float  # The mean horizon of those errors, divided by the row's.
 
 
 @part
 def _backtest(history: Record, scale: float, horizon: int, total: bool) -> _Backtest:
-    """The errors of totals are divided by their steps, and have no rival."""
+    """Summarize the backtest errors for a row at this horizon.
+
+    The error of a running total is divided by its number of steps, and is not compared with the rival.
+    """
     near = weights = mean = size = latest = rival = halfway = distance = overall = bias = count = 0.0
     for band in range(BANDS):
         if history.error_counts[band]:
@@ -128,7 +142,10 @@ def _backtest(history: Record, scale: float, horizon: int, total: bool) -> _Back
 def _past_misses(
     history: Record, sums: np.ndarray, adjusted_sums: np.ndarray, horizon: int, lag: int, total: bool
 ) -> tuple[float, tuple[float, ...], float]:
-    """How far simple forecasts have missed `lag` steps ahead: a blend, each one, and one nearer ahead."""
+    """The mean size of the errors that simple forecasts have made `lag` steps ahead, within the window.
+
+    Returns a blend of them, each one separately, and the last-value forecast's at a quarter of the lag.
+    """
     count, season, width = history.length, history.season, lag if total else 1
     phase_lag = season * min((horizon + season - 1) // season, max(1, count // (2 * season)))
     phase_width = min(width, phase_lag)
@@ -142,14 +159,14 @@ def _past_misses(
     blend = 0.5 * (min(last, many) + few) + 0.1 * phase + 0.1 * history.bank.error
     if season > 1:
         blend = min(blend, math.sqrt(blend * (phase + history.recent_season_change)))
-    # A pattern that is fitted to few cycles seems to leave little noise.
+    # A season that is fitted to few cycles absorbs some noise, so the errors look too small.
     blend /= math.sqrt(max(1 - history.cycle / count, 0.25))
     return blend, (last, few, many, drift, phase, phase_drift), nearer
 
 
 @vector_part
 def _compress(signed: np.ndarray, sizes: np.ndarray) -> None:
-    """Bring ratios into a small range with roots, which use vector instructions where logarithms do not."""
+    """In place, squeeze ratios into a small range. Roots vectorize, where logarithms would not."""
     one, four = np.float32(1), np.float32(4)
     for index in range(len(signed)):
         size = min(abs(signed[index]), np.float32(100))
@@ -182,7 +199,7 @@ def describe(
         return 0.0
     count, season, cycle, bank = history.length, history.season, history.cycle, history.bank
     sums, adjusted_sums, effects = work_arrays(memory, period, count)
-    # Without a period the window leaves gaps out, so each of its entries stands for several steps.
+    # Without a period, gaps are left out of the window, so one entry may stand for several steps.
     horizon = max(1, int(steps / max(history.spacing, 1.0) + 0.5)) if period == 1 == season else steps
     given = (forecast * per_step - history.origin) / scale
     phase = _same_phase(history, sums, season, horizon, total)
@@ -190,14 +207,15 @@ def describe(
     backtest = _backtest(history, scale, steps, total)
 
     # The smoothed forecast, which the others are measured from.
-    reach = (horizon + 1) / 2 if total else np.float64(horizon)  # The steps of drift.
+    reach = (horizon + 1) / 2 if total else np.float64(horizon)  # How many steps of trend apply.
     level = bank.level + bank.trend * reach / (1 + (1 - DAMPING) * 0.7 * (reach - 1))
     effect = repeated(effects, cycle, 0, horizon, total)
     effect *= season_gain(level, history.season_level, history.season_floor)
     lowest = -np.inf if history.negative else history.zero
     smoothed = max(level + effect, lowest)
 
-    # The unit. Past the lags that the window shows, it grows halfway between white noise and a random walk.
+    # The unit. For horizons longer than the window can measure, it grows with the fourth root of the horizon.
+    # That is halfway between white noise (no growth) and a random walk (the square root).
     lag = max(1, min(horizon, count // 2))
     usual_miss, past_misses, nearer_miss = _past_misses(history, sums, adjusted_sums, horizon, lag, total)
     unit = (usual_miss + 0.5 / (count + 1) + 0.02) * math.sqrt(math.sqrt(horizon / lag))
@@ -236,7 +254,7 @@ def describe(
         offset = clip((max(cheap[index], lowest) - smoothed) * per_unit, FARTHEST)
         features[index] = features[SIGNED + index] = offset + (smoothed - given) * per_unit
         features[OFFSETS + index] = offset
-    features[OFFSETS + TO_SMOOTHED] = effect * per_unit  # That offset is always 0, so its place is free.
+    features[OFFSETS + TO_SMOOTHED] = effect * per_unit  # This offset is always 0, so the slot is reused.
 
     for index in range(SHARED_SIGNED):
         features[OFFSETS + DISTANCES + index] = history.signed[index] * per_unit

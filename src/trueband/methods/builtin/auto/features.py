@@ -1,6 +1,7 @@
-"""The features by which the pool and the series correct the prior, and what an outcome asks of them.
+"""The inputs and the targets of the regressions in `corrections`.
 
-Each feature's factor sets how far its weight is expected to stray from 0, since all share one ridge.
+All weights have the same ridge penalty. So each feature is multiplied by a constant, and a larger constant
+lets that feature have a larger effect.
 """
 
 import math
@@ -16,13 +17,14 @@ from trueband.methods.builtin.auto.smoothing import clip, smooth, soft_log
 FIXED_FEATURES = 24
 FEATURES_PER_COVARIATE = 2
 FEATURE_LIMIT, SHIFT_LIMIT, ERROR_LIMIT = 4.0, 2.0, 6.0  # In the prior's spreads.
-SIZE_SLOPE = 0.4  # How the log of `size_of` grows with the log of a stretch, about.
+SIZE_SLOPE = 0.4  # Roughly the slope of log(mean `size_of`) against the log of a stretch.
 COVARIATE_RATE = 0.001
 
 KNOT_SHARES = np.diff([0, *np.convolve(KNOT_LEVELS, [0.5, 0.5], "valid"), 1])  # The probability of each knot.
 LOW_DECILE, LOW_TAIL = KNOT_LEVELS.index(0.1), KNOT_LEVELS.index(0.025)
 
-# The record of a series, of one of its horizons or of one phase of its season, in the data's units.
+# Running means of recent errors, in the data's units. There is one such record for a series, one for each of
+# its horizons, and one for each phase of its season.
 RECENT = fields(
     count=int,
     error=float,
@@ -36,32 +38,38 @@ RECENT = fields(
 )
 COVARIATE = fields(count=int, mean=float, variance=float)
 
-# One row's prior and corrections, kept until its outcome arrives.
+# A lesson is what the prior and the corrections said about one row. It is kept until the row's outcome
+# arrives, so that they can learn from it.
 LESSON = fields(
-    step=int,  # Plus one, so that 0 is no lesson.
-    centre=float,  # The prior's median, from the forecast.
+    step=int,  # The row's step plus one, so that 0 means no lesson.
+    centre=float,  # The prior's median, less the forecast.
     spread=float,  # Its standard deviation, if it were normal.
-    lean=float,  # What the prior expects of the clipped error,
-    size=float,  # and of its `size_of`.
+    lean=float,  # The prior's mean of the standardized, clipped error.
+    size=float,  # The prior's mean of `size_of` the standardized error.
     weight=float,
-    bias=float,  # The mean error at its phase, as far as that stands out from the noise.
-    advised=PER_KIND,  # The pool's shift and log stretch,
-    pooled=PER_KIND,  # as much of those as it is trusted,
-    total=PER_KIND,  # and those with the series' own added.
+    bias=float,  # The mean error at the row's phase, shrunk towards 0 as far as noise could explain it.
+    advised=PER_KIND,  # The shift and the log stretch that the pool's regressions predict.
+    pooled=PER_KIND,  # Those, times the pool's trust.
+    total=PER_KIND,  # Those, plus the series' own corrections.
 )
 
 
 @part
 def size_of(error: float) -> float:
-    """Grows slowly, so that a few large errors do not rule, and is flat near 0, where counts pile up."""
+    """A robust measure of a standardized error's size.
+
+    It grows slowly, so that a few large errors do not dominate. The constant keeps it from being steep near
+    0, where the errors of counts pile up.
+    """
     return math.sqrt(min(abs(error), ERROR_LIMIT) + 0.3)
 
 
 @subroutine
 def standardize(knots: np.ndarray, unit: float, lesson: Record) -> float:
-    """Turn the knots into spreads from their median. Returns how far the prior may be shifted, from 0 to 1.
+    """Rescale the prior's quantiles to a median of 0 and a spread of 1, and note the old ones in `lesson`.
 
-    Sparse counts pile up at zero, where the lower half of the prior has no width, and must stay there.
+    Returns a factor from 0 to 1 for any shift. It is near 0 if the lower half of the prior has no width. That
+    happens for sparse counts, which pile up at zero and must not be shifted away from it.
     """
     median, high_decile, high_tail = knots[MEDIAN], KNOTS - 1 - LOW_DECILE, KNOTS - 1 - LOW_TAIL
     spread = (knots[high_tail] - knots[LOW_TAIL] + knots[high_decile] - knots[LOW_DECILE]) / 6.5 + 0.01
@@ -84,12 +92,14 @@ def fixed_features(
     steps: tuple[int, int, int],
     others: tuple[float, float, float, float],
 ) -> None:
-    """`distances` are to the prior's cheap forecasts, in its `unit`. `records` are those of the series, the
-    horizon, the phase and the phase of the week.
+    """Fill in the features that every table has, for both the shift and the stretch.
 
-    `steps` counts those since the last outcome, those of them beyond the row's horizon, and the outcomes so
-    far. `others` has the model's own median, skew and spread, and the long-run model's location, each perhaps
-    NaN.
+    - `distances`: from the forecast to the prior's cheap forecasts, in the prior's `unit`.
+    - `records`: the RECENT records of the series, the horizon, the phase of the season and that of the week.
+    - `steps`: the number of steps since the last outcome, how many of those are beyond the row's horizon, and
+      the number of outcomes so far.
+    - `others`: the median, skew and spread of the user's model, and the long-run model's location. Any may be
+      NaN.
     """
     series, horizon, phase, week = records[0], records[1], records[2], records[3]
     (reach, beyond, outcomes), (own_median, own_skew, own_spread, location) = steps, others
@@ -141,18 +151,19 @@ def fixed_features(
         0.4 * phase.surprise,
         0.4 * week.surprise,
         0.5 * soft_log(0.5 + abs(series.error) * per_spread / reach),
-        as_usual * _beside(series, per_spread),
-        as_usual * _beside(horizon, per_spread),
-        as_usual * _beside(horizon, per_spread * min(level, 3.0)),
-        as_usual * _beside(phase, per_spread),
-        as_usual * _beside(week, per_spread),
+        as_usual * _log_error_size(series, per_spread),
+        as_usual * _log_error_size(horizon, per_spread),
+        as_usual * _log_error_size(horizon, per_spread * min(level, 3.0)),
+        as_usual * _log_error_size(phase, per_spread),
+        as_usual * _log_error_size(week, per_spread),
     )
     for index in range(len(stretches)):
         stretch[index] = stretches[index] if math.isfinite(stretches[index]) else 0.0
 
 
 @part
-def _beside(recent: Record, per_spread: float) -> float:
+def _log_error_size(recent: Record, per_spread: float) -> float:
+    """Roughly the log of the recent errors' size over the prior's spread, or 0 if there are no errors yet."""
     return soft_log(0.1 + recent.error_size * per_spread) if recent.count else 0.0
 
 
@@ -160,7 +171,7 @@ def _beside(recent: Record, per_spread: float) -> float:
 def covariate_features(
     features: np.ndarray, values: np.ndarray, seen: np.ndarray, earlier: np.ndarray
 ) -> None:
-    """Each covariate in deviations from its mean so far, and its change since this horizon's last row."""
+    """Add each covariate's standardized value, and its change since this horizon's last row."""
     for index in range(len(values)):
         known, value, deviation, change = seen[index], values[index], 0.0, 0.0
         if abs(value) < 1e150:  # It is not missing, and its square is finite.
@@ -180,7 +191,10 @@ def covariate_features(
 
 @part
 def targets(lesson: Record, corrections: np.ndarray, score: float) -> tuple[float, float]:
-    """The shift and the log stretch that this outcome alone asks for, starting from those issued."""
+    """The regression targets for one outcome: the shift and the log stretch that it suggests.
+
+    Each is the correction that was issued, plus a step in the direction of the outcome.
+    """
     shift, stretch = corrections[SHIFT], math.exp(corrections[STRETCH])
     error = ((score - lesson.centre) / lesson.spread - shift) / stretch
     wider = (size_of(error) / lesson.size - 1) / SIZE_SLOPE
@@ -189,11 +203,12 @@ def targets(lesson: Record, corrections: np.ndarray, score: float) -> tuple[floa
 
 @subroutine
 def remember(recent: Record, lesson: Record, score: float, forecast: float, fast: float, slow: float) -> None:
+    """Update a RECENT record with one outcome. `fast` and `slow` are the rates of its running means."""
     error = lesson.centre + clip(score - lesson.centre, ERROR_LIMIT * lesson.spread)
     surprise = 3 * (size_of((score - lesson.centre) / lesson.spread) / lesson.size - 1)
     recent.count += 1
     recent.error, recent.earlier_error = error, recent.error
-    # A count that starts above 1 draws a young mean towards 0.
+    # Adding to the count shrinks a mean towards 0 while it rests on few values.
     recent.mean_error = smooth(recent.mean_error, error, fast, recent.count + 1)
     recent.bias = smooth(recent.bias, error, slow, recent.count)
     recent.error_size = smooth(recent.error_size, abs(error), fast, recent.count)

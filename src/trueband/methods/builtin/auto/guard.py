@@ -1,7 +1,8 @@
-"""The guarantee, which rests on counts alone and so holds whatever the model does.
+"""The guard, which gives Auto's guarantee. It only counts misses, so it holds whatever the model does.
 
-While a side's misses in n outcomes exceed alpha n by its whole allowance, its threshold is unbounded. So the
-last miss came at a step that was issued within the allowance, with at most `ahead` outcomes still to come.
+A side's threshold is unbounded while its misses in n outcomes exceed alpha n by the whole allowance. An
+unbounded threshold is never missed. So the last miss was issued while the excess was below the allowance, and
+at most `ahead` outcomes were still to come then.
 """
 
 import math
@@ -17,14 +18,16 @@ FREE_SHARE, STIFFNESS = 0.5, 10.0
 
 @part
 def allowance(alpha: float, outcomes: int, ahead: int) -> float:
+    """How many misses above `alpha * outcomes` a side may have. It is B(n) in docs/auto.md."""
     return math.sqrt(ahead) * (HEAD_START + DEVIATIONS * math.sqrt(alpha * outcomes))
 
 
 @part
 def margin(misses: float, alpha: float, outcomes: int, ahead: int) -> float:
-    """The scales to add to a threshold: none until half the allowance is spent, and without limit at its end.
+    """How much to widen a threshold, in units of the error's scale.
 
-    On data that is merely awkward, such as sparse counts, this stops the misses before it has to be infinite.
+    It is 0 until half of the allowance is spent, and grows without limit as the rest goes. On data that is
+    only awkward, such as sparse counts, that stops the misses before the threshold has to be infinite.
     """
     if misses - alpha * outcomes <= FREE_SHARE * HEAD_START:  # The usual case, which needs no roots.
         return 0.0
@@ -34,7 +37,7 @@ def margin(misses: float, alpha: float, outcomes: int, ahead: int) -> float:
 
 @part
 def as_counts(end: float, history: Record, forecast: float) -> float:
-    """A bounded end that is not negative, and whole, if every outcome so far was."""
+    """Round a finite end if all outcomes have been whole. Keep it at 0 or more if none was negative."""
     if history.count < COUNTS_FROM:
         return end
     end = end if history.fractional else np.rint(end)

@@ -1,7 +1,8 @@
 """What Auto stores of a series for the prior: its recent outcomes and its backtest errors.
 
-`memory` holds a ring of outcomes, then three float32 arrays that `summarize` fills: the running sums of the
-window, of the window without its season, and of the season's effects.
+Each series has a HISTORY record and a row of floats, `memory`. That holds a ring buffer of outcomes, followed
+by three float32 arrays that `summarize` fills. They are the running sums of the window (the recent outcomes,
+rescaled), of the window with its season removed, and of the seasonal effects.
 """
 
 import numpy as np
@@ -14,7 +15,7 @@ from trueband.methods.builtin.auto.window import (
 )
 
 SHARED_SIGNED, SHARED_SIZES, SHARED_PLAIN = 20, 29, 18  # The features of each kind that all rows share.
-ERROR_LIMIT = 15.0  # In the sizes of earlier errors.
+ERROR_LIMIT = 15.0  # An error or a change counts as at most this many times the usual one.
 BANDS = 10  # Backtest errors are kept by horizon: 1, 2, 3 to 4, 5 to 8, and so on.
 
 HISTORY = fields(
@@ -22,8 +23,8 @@ HISTORY = fields(
     last_step=int,
     head=int,  # Where the ring's next entry goes.
     stored=int,
-    negative=int,  # Whether any outcome was.
-    fractional=int,
+    negative=int,  # Whether any outcome was negative.
+    fractional=int,  # Whether any outcome was not a whole number.
     spacing=float,  # The recent mean number of steps between outcomes.
     jump=float,  # The recent mean size of the changes that were not 0.
     jumps=int,
@@ -34,12 +35,12 @@ HISTORY = fields(
     error_sizes=(float, BANDS),
     error_latest=(float, BANDS),
     rival_sizes=(float, BANDS),
-    halfway_sizes=(float, BANDS),  # Of the forecast halfway to the rival.
-    # The summary. Values in the window are outcomes less `origin`, over `scale`.
-    length=int,  # The window's.
+    halfway_sizes=(float, BANDS),  # The error size of the mean of the forecast and the rival.
+    # The rest is written by `summarize`. A value in the window is (outcome - origin) / scale.
+    length=int,  # The number of values in the window.
     season=int,
     week=int,
-    cycle=int,  # Whichever of the two was taken out of the window.
+    cycle=int,  # The period that was removed from the window: `season` or `week`.
     origin=float,
     scale=float,
     zero=float,  # Where an outcome of 0 would lie.
@@ -63,7 +64,7 @@ HISTORY = fields(
 
 @part
 def _capacity(period: int) -> int:
-    """Four weeks of hours or half-hours, and eight cycles of longer periods."""
+    """How many outcomes are kept: at least 300, four weeks of hours or half-hours, and eight cycles."""
     return max(300, min(28 * period, 1344), 8 * period)
 
 
@@ -81,6 +82,7 @@ def history_size(period: int) -> int:
 
 @part
 def work_arrays(memory: np.ndarray, period: int, length: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Views of the three float32 arrays in `memory`, for a window of this length."""
     capacity = _capacity(period)
     work = memory[capacity:].view(np.float32)
     return work[: length + 1], work[capacity + 1 : capacity + length + 2], work[2 * capacity + 2 :]
@@ -101,7 +103,11 @@ def _store(history: Record, memory: np.ndarray, period: int, y: float) -> None:
 
 @subroutine
 def _fill_gap(history: Record, memory: np.ndarray, period: int, missing: int, y: float) -> None:
-    """Whole missing cycles are left out. The other steps change as they did a cycle earlier."""
+    """Store stand-ins for missing steps, so that later outcomes keep their phase in the ring.
+
+    Whole missing cycles are skipped. Each other step repeats the change of one cycle earlier. The stand-ins
+    are only inputs of the prior, and are never scored.
+    """
     for _ in range(missing % period):
         value = last = stored_outcome(history, memory, period, 0)
         if history.stored > period:
@@ -113,7 +119,7 @@ def _fill_gap(history: Record, memory: np.ndarray, period: int, missing: int, y:
 
 @part
 def record_outcome(history: Record, memory: np.ndarray, period: int, step: int, y: float) -> None:
-    """Take a finite outcome. Steps rise, and may skip."""
+    """Store a finite outcome. `step` must be later than the last one, and may leave a gap."""
     if history.count:
         gap, change = step - history.last_step, abs(y - stored_outcome(history, memory, period, 0))
         history.spacing = smooth(history.spacing, min(gap, 8), 0.03, history.count)
@@ -142,7 +148,7 @@ def _band(horizon: int) -> int:
 def record_error(
     history: Record, memory: np.ndarray, period: int, horizon: int, forecast: float, y: float
 ) -> None:
-    """Take a backtest row whose outcome has come due, before that outcome is recorded."""
+    """Add a row's error to the means for its band of horizons. Call this before recording its outcome."""
     band = _band(horizon)
     age = (horizon + period - 1) // period * period - 1
     age = age if age < history.stored else min(horizon, history.stored) - 1

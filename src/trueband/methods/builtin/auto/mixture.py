@@ -1,7 +1,8 @@
-"""One side's threshold from Auto's sources: each has a weight to start with, which its record then moves.
+"""Mixing the thresholds of Auto's sources into one, for one side.
 
-The weights are exponentiated gradients of the pinball loss (Kivinen and Warmuth 1997), with old regret
-fading.
+Each source has a starting weight, which is multiplied by the exponential of its regret: how much better the
+mixture would have done had it been nearer to that source. That is exponentiated gradient descent on the
+pinball loss (Kivinen and Warmuth 1997), here with old regret fading.
 """
 
 import math
@@ -13,16 +14,18 @@ from trueband.methods.builtin.auto.smoothing import clip
 
 SOURCES = 6
 (
-    POOLED,  # The prior, as the pool corrects it.
-    CORRECTED,  # That, as the series corrects it.
-    OWN,  # The model's own quantiles.
-    OWN_RECENTRED,  # Those, around the corrected centre.
-    PLAIN_RECORD,  # The mean and the size of the errors so far, with no prior.
+    POOLED,  # The prior, with the pool's corrections.
+    CORRECTED,  # The prior, with the pool's and the series' corrections.
+    OWN,  # The quantiles of the user's model.
+    OWN_RECENTRED,  # The quantiles of the user's model, moved to the corrected prior's centre.
+    PLAIN_RECORD,  # A normal distribution with the mean and the size of the errors so far.
     LONG_RUN,
 ) = range(SOURCES)
 
+# What one side has learnt. An offset is added to its source's threshold, and tracks that source's misses.
 SIDE = fields(regrets=(float, SOURCES), offsets=(float, SOURCES), evidence=float)
-# Thresholds without their offsets, in spreads from the forecast. NaN where a source is silent.
+# What the sources offered for one row: thresholds in units of the prior's spread, without their offsets. A
+# source that has no threshold has NaN.
 OFFERS = fields(thresholds=(np.float32, SOURCES), mixture=np.float32)
 
 REGRET_RATE, REGRET_FADING, LARGEST_REGRET = 0.1, 0.002, 8.0
@@ -32,6 +35,7 @@ OFFSET_STEP, OFFSET_HEAD_START, LEAST_STEP = 0.15, 20.0, 0.003
 
 @part
 def mix(side: Record, offers: Record, starts: np.ndarray, offset_unit: float) -> float:
+    """The weighted mean of the sources' thresholds and offsets. `starts` are the starting weights."""
     weights = mixture = 0.0
     for source in range(SOURCES):
         if not math.isnan(offers.thresholds[source]):
@@ -46,7 +50,7 @@ def mix(side: Record, offers: Record, starts: np.ndarray, offset_unit: float) ->
 def judge(
     side: Record, offers: Record, score: float, pace: Record, stretch: float, trust: float, weight: float
 ) -> None:
-    """Move each source's weight by how much it would have helped, and some offsets by their own misses."""
+    """Update each source's regret from one score. Three sources also move their offsets."""
     alpha = pace.alpha
     side.evidence += weight
     slope = REGRET_RATE * weight * ((score > offers.mixture) - alpha) / math.sqrt(alpha * (1 - alpha))

@@ -1,7 +1,8 @@
 """The prior: a small network from a row's features to the quantiles of its error, in the row's unit.
 
-The median is a weighted mean of the cheap forecasts and the given one, plus a shift. The other knots lie
-positive steps outward from it, so they cannot cross. `scripts/prior/train.py` makes the weights.
+It predicts 15 quantiles, called knots, and other levels are interpolated between them. The median is a
+weighted mean of the cheap forecasts and the given one, plus a shift. Each other knot lies a positive step
+further out than its neighbour, so they cannot cross. `scripts/prior/train.py` makes the weights.
 """
 
 import math
@@ -27,8 +28,9 @@ LOG_SCALE = STEPS + KNOTS - 1
 SHIFT = LOG_SCALE + 1
 LARGEST_LOG = 12.0
 
-# A few outcomes cannot rule out heavy tails, and the network's own are too light for t3 noise. So the steps
-# beyond the 95% band are stretched by 1 + TAIL_STRETCH / (4 + the window's length).
+# A few outcomes cannot rule out heavy tails, and the network's tails are too light for Student's t with 3
+# degrees of freedom. So the steps beyond the 95% band are stretched by 1 + TAIL_STRETCH / (4 + the window's
+# length).
 TAIL_STRETCH = 10.0
 INNER_STEPS = MEDIAN - KNOT_LEVELS.index(0.025)
 
@@ -40,7 +42,7 @@ WEIGHTS_FILE = Path(__file__).with_name("prior.npz")
 
 @cache
 def load_weights(path: Path = WEIGHTS_FILE) -> np.ndarray:
-    """Layer by layer, the biases and then a row of weights for each input."""
+    """The network as one flat array: for each layer, the biases and then a row of weights for each input."""
     with np.load(path) as arrays:
         stored = arrays["weights"]
     # Rows that start on a cache line are read faster.
@@ -54,7 +56,10 @@ def load_weights(path: Path = WEIGHTS_FILE) -> np.ndarray:
 def _apply_layer(
     weights: np.ndarray, inputs: np.ndarray, least: float, outputs: np.ndarray, chosen: np.ndarray
 ) -> None:
-    """Inputs at or below `least` count as 0. The rest are taken four at a time, to spare loads and stores."""
+    """One dense layer. Inputs at or below `least` are skipped, so a `least` of 0 applies a ReLU to them.
+
+    The other inputs are listed in `chosen` and taken four at a time, which saves loads and stores.
+    """
     width, count = len(outputs), 0
     for index in range(len(inputs)):
         chosen[np.uintp(count)] = index

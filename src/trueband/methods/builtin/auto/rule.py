@@ -1,4 +1,4 @@
-"""Auto's steps on the engine: which sources speak for a row, and the guard around what they say."""
+"""Auto's four steps on the engine. They choose which sources to use for a row, and then apply the guard."""
 
 import math
 from collections.abc import Sequence
@@ -13,21 +13,25 @@ from trueband.methods.builtin.auto.guard import as_counts, margin
 from trueband.methods.builtin.auto.history import record_error, record_outcome
 from trueband.methods.builtin.auto.longrun import LongRun, learn_outcome, propose
 from trueband.methods.builtin.auto.sources import offer, teach
-from trueband.methods.builtin.auto.state import FEW, State, build
+from trueband.methods.builtin.auto.state import FEW, AutoState, build
 from trueband.methods.kernel import LOWER, SIGN, UPPER, add_outward
 
-LONG_RUN_FROM = 5  # The outcomes before a long-run model speaks.
-# From this many outcomes on, it speaks alone, since the prior costs ten times as much and adds under 1%.
+LONG_RUN_FROM = 5  # A long-run model is used once it has had this many outcomes.
+# From this many outcomes on, only the long-run model is used. The prior costs ten times as much, and by then
+# improves the score by less than 1%.
 LONG_RUN_ALONE = 100
-LOW_COUNTS = 3.0  # It has no feel for whole numbers that change by less than this, so there it never does.
+# The long-run model does not know about whole numbers. So for counts that typically change by less than this,
+# the prior always stays in use.
+LOW_COUNTS = 3.0
 
 
 class AutoRule(Rule):
-    State, name, has_horizons, longest_round = State, "Auto", True, 32
+    State, name, has_horizons, longest_round = AutoState, "Auto", True, 32
 
     def __init__(self, alphas: Sequence[float], sides: int) -> None:
         self.alphas, self.sides, self.width = alphas, sides, 2 * len(alphas)
-        self.by_horizon = sides == 1  # One side's scores are a series only within a horizon.
+        # One side's scores differ between horizons even at the same time, so they do not form one series.
+        self.by_horizon = sides == 1
 
     def build(self, extent: Extent) -> dict[str, Store | np.ndarray]:
         return build(extent, self.alphas, self.sides)
@@ -51,27 +55,30 @@ class AutoRule(Rule):
             series.has_begun, series.single, series.few = 1, opening.single, opening.few
         horizon.is_dense |= 0 < horizon.step == row.step
         place, slot = _long_run_place(state, row)
-        speaks, is_alone, scale = False, False, 0.0
+        has_long_run, is_alone, scale = False, False, 0.0
         if place >= 0:
             ticket, model = state.tickets[row.series, slot], state.models[row.series, place]
             ticket.step, ticket.forecast, ticket.waits = row.step - place, row.forecast, True
             propose(_long_run(state), row.series, place, slot, table.period, row.ahead, table.sides)
             scale = ticket.prediction.scale if ticket.prediction.made else 0.0
-            # After a gap, a table's row is further ahead than the model has learnt. An array's is not.
+            # After a gap in a table with times, a row lies further from the last outcome than the horizon
+            # that the model has learnt. Arrays have no times, and keep the horizon that the caller gave.
             is_fresh = (
                 ticket.step - model.newest if model.count else row.step - series.history.last_step
             ) <= row.ahead
-            speaks = model.arrived >= LONG_RUN_FROM and (is_fresh or not table.counts_gaps)
+            has_long_run = model.arrived >= LONG_RUN_FROM and (is_fresh or not table.counts_gaps)
             is_sparse = not series.history.fractional and 0 < series.history.jump < LOW_COUNTS
             knows_all = not (table.informed or is_sparse) and model.arrived >= max(
                 LONG_RUN_ALONE, series.history.count // 2
             )
-            is_alone = speaks and (knows_all or not is_fresh)
-        mixed_scale = math.nan if is_alone else offer(state, row, slot, speaks, issued)
+            is_alone = has_long_run and (knows_all or not is_fresh)
+        mixed_scale = math.nan if is_alone else offer(state, row, slot, has_long_run, issued)
         if math.isnan(mixed_scale):
             for level in range(len(state.paces)):
                 for side in range(2):
-                    proposed = state.advice[row.series, slot, level].proposed[side] if speaks else math.inf
+                    proposed = (
+                        state.advice[row.series, slot, level].proposed[side] if has_long_run else math.inf
+                    )
                     issued[2 * level + 1 - side] = proposed
         _guard(state, row, scale if math.isnan(mixed_scale) else mixed_scale, issued)
         horizon.step = row.step + 1
@@ -103,7 +110,7 @@ class AutoRule(Rule):
 
 @part
 def _long_run_place(state: Any, row: Row) -> tuple[int, int]:
-    """The place of the row's long-run model and that of its ticket, or -1 for both."""
+    """The index of the row's long-run model and that of its ticket, or -1 for both if it has none."""
     series, ahead = state.series[row.series], row.ahead
     if series.single == ahead:
         return 0, row.step % ahead if ahead > 1 else 0
@@ -121,9 +128,10 @@ def _long_run(state: Any) -> LongRun:
 
 @part
 def _guard(state: Any, row: Row, scale: float, issued: np.ndarray) -> None:
-    """Turn the thresholds in `issued` into ends that do not cross, each widened by its guard's margin."""
+    """Turn the thresholds in `issued` into lower and upper bounds that do not cross, widened by the guard."""
     table, horizon = state.table[0], state.horizons[row.series, row.horizon]
-    scale = max(scale, 0.1 * state.series[row.series].history.jump)  # A run of repeats may have shrunk it.
+    # A run of equal outcomes may have shrunk the scale to nothing.
+    scale = max(scale, 0.1 * state.series[row.series].history.jump)
     # Where cutoffs lie some steps apart, fewer rows wait for their outcomes.
     delay = (row.ahead - 1) // max(row.step + 1 - horizon.step, 1) + 1 if table.by_cutoff else row.ahead
     for level in range(len(state.paces)):

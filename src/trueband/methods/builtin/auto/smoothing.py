@@ -7,7 +7,10 @@ from trueband.compiled import part
 
 @part
 def smooth(mean: float, value: float, rate: float, count: int) -> float:
-    """The next exponential mean. Until 1/count falls to `rate` it is the plain mean, so it needs no start."""
+    """Update an exponential mean with its `count`-th value.
+
+    Until 1 / count falls to `rate` this is the plain mean, so it needs no starting value.
+    """
     return mean + max(rate, 1 / count) * (value - mean)
 
 

@@ -1,4 +1,4 @@
-"""A row's thresholds from the prior and the sources beside it, and what its outcome teaches them."""
+"""Collecting a row's thresholds from all of Auto's sources, and updating the sources from its outcome."""
 
 import math
 from typing import Any
@@ -40,20 +40,24 @@ from trueband.methods.builtin.auto.smoothing import clip, smooth
 from trueband.methods.builtin.auto.summary import summarize
 from trueband.methods.kernel import SIGN
 
-PRIOR_FROM = 2  # The outcomes that the prior needs.
+PRIOR_FROM = 2  # The prior needs this many outcomes.
 PLAIN_RECORD_FROM = 10
-HALF_TRUST = 15.0  # The cutoffs after which half of a series' own correction is applied.
+HALF_TRUST = 15.0  # After this many cutoffs, half of a series' own correction is applied.
 LARGEST_LOG_STRETCH = 3.0
-LEAST_WEIGHT = 0.4  # Of a row among several horizons. The nearest count for more.
+# A row is learnt from with a weight of 1 / horizon. Without a long-run model, it is at least this.
+LEAST_WEIGHT = 0.4
 SERIES_RATES, HORIZON_RATES, NOISE_RATE = (0.1, 0.02), (0.15, 0.04), 0.03  # Fast and slow.
 
 
 @part
 def offer(state: Any, row: Row, slot: int, with_long_run: bool, issued: np.ndarray) -> float:
-    """Put each side's threshold in `issued`, and return their scale. NaN if there is nothing to go by.
+    """Write each side's mixed threshold into `issued`, and return the scale of the error.
 
-    A row with a long-run model keeps its lesson in `slot`. The others have one place for each horizon, so
-    rows that overlap a waiting lesson do not teach. They would only repeat it.
+    It returns NaN if there is nothing yet to estimate a scale from.
+
+    The row also leaves a lesson (see `features.LESSON`) for `teach`. A row with a long-run model keeps it in
+    `slot`. For other rows, `slot` is -1 and there is room for one lesson for each horizon. While that is
+    taken, later rows leave none, as their errors overlap in time with the waiting one and add little.
     """
     series, horizon, work = state.series[row.series], state.horizons[row.series, row.horizon], state.work[0]
     lesson, features, offers = state.spare_lesson[0], state.spare_features, state.spare_offers
@@ -102,7 +106,7 @@ def offer(state: Any, row: Row, slot: int, with_long_run: bool, issued: np.ndarr
         pooled *= state.pools[max(row.pool, 0)].trust[kind]
         own = trust * dot(state.regressions[row.series, kind, -2], features[kind])
         lesson.pooled[kind], lesson.total[kind] = clip(pooled, limit), clip(pooled + own, limit)
-    lesson.bias = _clear_bias(records[2 if state.table[0].period > 1 else 0], horizon.noise)
+    lesson.bias = _shrunk_bias(records[2 if state.table[0].period > 1 else 0], horizon.noise)
 
     starts = work.starts
     starts[POOLED], starts[CORRECTED], starts[OWN], starts[OWN_RECENTRED] = 0.25, 1.0, 0.15, 0.15
@@ -137,24 +141,29 @@ def offer(state: Any, row: Row, slot: int, with_long_run: bool, issued: np.ndarr
 
 @part
 def _trust(series: Record) -> float:
-    """The rows of one cutoff err together, so a series' evidence is counted in cutoffs."""
+    """The share of the series' own correction to apply. It counts cutoffs, since their rows err together."""
     return series.windows / (series.windows + HALF_TRUST)
 
 
 @part
 def _phases(state: Any, row: Row) -> tuple[int, int]:
+    """The indices in `state.phases` of the row's phase in the season and in the week."""
     table = state.table[0]
     return row.step % table.period, table.period + row.step % table.week
 
 
 @part
-def _clear_bias(recent: Record, noise: float) -> float:
+def _shrunk_bias(recent: Record, noise: float) -> float:
+    """The mean error, shrunk towards 0 as far as noise could explain it."""
     return recent.bias / (1 + 3 * (noise / recent.bias) ** 2 / min(recent.count, 40)) if recent.bias else 0.0
 
 
 @part
 def _prior_knots(state: Any, row: Row, reach: int, own_spread: float) -> float:
-    """Fill in the knots of the error's distribution, and return their unit."""
+    """Write the prior's quantiles of the row's error into `work.knots`, and return the unit that they are in.
+
+    `reach` is the number of steps since the last outcome.
+    """
     table, series, work = state.table[0], state.series[row.series], state.work[0]
     history, memory, cutoff = series.history, state.outcomes[row.series], row.step - row.ahead
     series.terms, series.cutoff = series.terms + 1 if cutoff == series.cutoff else 1, cutoff
@@ -163,7 +172,8 @@ def _prior_knots(state: Any, row: Row, reach: int, own_spread: float) -> float:
         if series.summarized != history.count:
             summarize(history, memory, table.period)
             series.summarized = history.count
-        # The prior's totals run from the last outcome, and this one may leave out the first of those steps.
+        # The prior describes a total over all steps since the last outcome. This row's total may cover only
+        # the last `terms` of them, so it is scaled up for the prior, and the unit is scaled back.
         share = terms / reach if table.totals else 1.0
         unit = describe(
             history, memory, table.period, row.step, row.forecast / share, table.totals, work.features
@@ -171,12 +181,13 @@ def _prior_knots(state: Any, row: Row, reach: int, own_spread: float) -> float:
         if 0 < unit < math.inf:
             predict_prior(state.weights, work.features, work.scratch, work.knots)
             return unit * share
-    # A new series is taken to stray twice as far as its model says, or as the pool's do beside their levels.
+    # The series is too new for the prior. Use twice the spread of the user's model. Failing that, assume that
+    # its changes are as large, relative to its level, as those of the pool's other series.
     unit, sizes = 2 * own_spread, state.pools[max(row.pool, 0)].shared_sizes
     if row.pool != ALONE and sizes[0] > 0 and not unit > 0:
         change, level = math.exp(sizes[1] / sizes[0]), math.exp(sizes[2] / sizes[0])
         size = abs(row.forecast) / terms or level
-        usual = change * max(size / level, math.sqrt(size / level))  # Small counts are the noisier.
+        usual = change * max(size / level, math.sqrt(size / level))  # Small series are relatively noisier.
         unit = terms * reach**0.25 * max(1.5 * usual, 0.2 * size)
     for index in range(KNOTS):
         work.knots[index] = math.sinh(0.7 * KNOT_DEVIATES[index]) / 0.7  # With heavy tails.
@@ -186,7 +197,7 @@ def _prior_knots(state: Any, row: Row, reach: int, own_spread: float) -> float:
 
 @part
 def teach(state: Any, row: Row, slot: int, y: float) -> None:
-    """Learn from the row's lesson, if it left one."""
+    """Update the corrections, the mixture and the records of recent errors, if the row left a lesson."""
     lesson = state.lessons[row.series, row.horizon]
     features, offers = state.features[row.series, row.horizon], state.offers[row.series, row.horizon]
     if slot >= 0 and state.ring_lessons[row.series, slot].step == row.step + 1:

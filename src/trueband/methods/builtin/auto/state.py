@@ -25,32 +25,35 @@ from trueband.methods.builtin.auto.mixture import OFFERS, SIDE, SOURCES
 from trueband.methods.builtin.auto.prior import KNOTS, SCRATCH, load_weights
 from trueband.table.forecasts import Forecasts, Integers, run_starts
 
-# A long-run model takes 100 KB, so only a series with one horizon, or with this few, gets one for each.
+# A long-run model takes 100 KB for each horizon. So a series gets them only if it has a single horizon, or
+# several that are all at most this.
 FEW = 4
 LABEL_BITS = 6  # A text covariate becomes this many columns of zeros and ones, from its code.
 
-# `counts_gaps`: the rows have times. `informed`: they have covariates, or the model's own quantiles.
+# Facts about the table. `counts_gaps`: its rows have times, so a gap lengthens the horizon. `by_cutoff`: they
+# have cutoffs. `informed`: they have covariates, or quantiles from the user's model.
 TABLE = fields(period=int, week=int, sides=int, totals=bool, counts_gaps=bool, by_cutoff=bool, informed=bool)
+# The values that a new series will get for `single` and `few` in SERIES.
 OPENING = fields(single=int, few=int)
 SERIES = fields(
     history=HISTORY,
     recent=RECENT,
-    summarized=int,  # How many outcomes the history's summary has seen.
+    summarized=int,  # The number of outcomes when `summarize` last ran.
     has_begun=int,
-    single=int,  # Its horizon, if its first cutoff had just one.
+    single=int,  # Its horizon if its first cutoff had only one, or else 0.
     few=int,  # Whether its first cutoff had several horizons, and none beyond FEW.
-    has_taught=int,
-    windows=int,  # The cutoffs that it has learnt from,
-    taught=int,  # and the step after the latest of them.
-    cutoff=int,  # That of its latest row,
-    terms=int,  # and how many rows that cutoff has had.
+    has_taught=int,  # Whether its pool has learnt from it.
+    windows=int,  # How many cutoffs it has learnt from.
+    taught=int,  # The step after the latest of those cutoffs.
+    cutoff=int,  # The cutoff of its latest row.
+    terms=int,  # How many rows that cutoff has had, which is the number of terms in a running total.
 )
 HORIZON = fields(
     recent=RECENT,
     noise=float,  # The mean size of the errors, less their bias.
     outcomes=int,
-    step=int,  # The one after its latest row's.
-    is_dense=int,  # It has had rows at two steps running.
+    step=int,  # The step of its latest row, plus one.
+    is_dense=int,  # Whether it has had rows at two consecutive steps.
 )
 WORK = fields(
     features=(np.float32, FEATURES),
@@ -60,27 +63,27 @@ WORK = fields(
 )
 
 
-class State(NamedTuple):
+class AutoState(NamedTuple):
     pools: np.ndarray
     pool_sums: np.ndarray  # [pool, new or shared, shift or stretch]
     pool_weights: np.ndarray
     series: np.ndarray
-    outcomes: np.ndarray  # The history's memory.
-    phases: np.ndarray  # Those of the period, and then those of its week.
+    outcomes: np.ndarray  # Each series' `memory`, as `history` describes it.
+    phases: np.ndarray  # A RECENT record for each phase of the season, and then for each of the week.
     regressions: np.ndarray  # [series, shift or stretch]
     covariates_seen: np.ndarray
     sides: np.ndarray  # [series, level, side]
     horizons: np.ndarray
     misses: np.ndarray  # [series, horizon, level, side]
     covariates_before: np.ndarray
-    # A row that is to teach leaves a lesson. See `sources.offer`.
+    # What rows keep until their outcomes arrive: for each horizon, or in a ring. See `sources.offer`.
     lessons: np.ndarray
     features: np.ndarray
     offers: np.ndarray
     ring_lessons: np.ndarray
     ring_features: np.ndarray
     ring_offers: np.ndarray
-    models: np.ndarray  # The long-run model's.
+    models: np.ndarray  # This and the next four belong to the long-run models.
     rings: np.ndarray
     levels: np.ndarray
     tickets: np.ndarray
@@ -96,7 +99,7 @@ class State(NamedTuple):
     covariates: np.ndarray
     own: np.ndarray  # See `_own_quantiles`.
     work: np.ndarray
-    spare_lesson: np.ndarray  # For the rows that do not teach.
+    spare_lesson: np.ndarray  # Scratch space, for rows that leave no lesson.
     spare_features: np.ndarray
     spare_offers: np.ndarray
     spare_records: np.ndarray
@@ -167,7 +170,7 @@ def build(extent: Extent, alphas: Sequence[float], sides: int) -> dict[str, Stor
 
 
 def _openings(table: Forecasts, strides: Integers) -> np.ndarray:
-    """`single` and `few` for each series, if its first forecast in this table is its first of all."""
+    """`single` and `few` for each series, from its first cutoff in this table. Only new series use them."""
     openings = np.zeros(table.count, OPENING)
     if table.cutoff is None:
         openings["single"] = table.ahead
@@ -183,9 +186,9 @@ def _openings(table: Forecasts, strides: Integers) -> np.ndarray:
 
 
 def _long_run_room(extent: Extent, openings: np.ndarray) -> tuple[int, int, int]:
-    """The most long-run models that a series can have, their longest horizon, and the tickets of them all."""
+    """The most long-run models that a series can have, their longest horizon, and their total tickets."""
     saved = extent.saved.get("series.series", np.zeros(0, SERIES))
-    if saved["has_begun"].all():  # The table's first rows are then no first rows to a saved series.
+    if saved["has_begun"].all():  # Saved series have settled `single` and `few` already.
         openings = openings[extent.is_new]
     longest = int(max(openings["single"].max(initial=0), saved["single"].max(initial=0)))
     if saved["few"].any() or (openings["few"].any() and (np.diff(extent.table.cutoffs()) == 1).any()):
@@ -194,6 +197,7 @@ def _long_run_room(extent: Extent, openings: np.ndarray) -> tuple[int, int, int]
 
 
 def _covariates(table: Forecasts) -> np.ndarray:
+    """The covariates as columns of numbers. Text is spread over LABEL_BITS columns."""
     if not table.labels:
         return np.empty((0, 0))
     columns = []
@@ -203,8 +207,12 @@ def _covariates(table: Forecasts) -> np.ndarray:
 
 
 def _own_quantiles(table: Forecasts, deviates: np.ndarray) -> np.ndarray:
-    """From the forecast: the model's median, its quantiles at 1 and -1 normal deviates, and then each level's
-    lower and upper end. They are read off straight lines between its quantiles, over their deviates."""
+    """For each row, quantiles of the user's model, less the forecast.
+
+    The columns are the median, the quantiles one normal deviate below and above it, and then each level's
+    lower and upper end. They are interpolated linearly between the model's quantiles, on the scale of normal
+    deviates.
+    """
     if len(table.levels) < 2:
         return np.empty((0, 0))
     known = np.array(list(map(NormalDist().inv_cdf, table.levels)))

@@ -1,4 +1,7 @@
-"""Measuring a series' stored outcomes, once for all the rows that are issued before its next outcome."""
+"""Summarizing a series' stored outcomes for the prior.
+
+This is done once for all the rows that are issued before the series' next outcome.
+"""
 
 import math
 
@@ -19,14 +22,18 @@ from trueband.methods.builtin.auto.window import (
     run_smoothers,
 )
 
-NEWEST = 6  # Values that are features themselves.
+NEWEST = 6  # This many of the newest values are features as they are.
 BLOCKS = 5  # Stretches of the window whose means are features, each twice as long as the one before.
-SPIKE, BREAK = 12.0, 150.0  # In typical changes.
+# In units of the typical change: a jump of SPIKE may be a spike, and one of BREAK a new regime.
+SPIKE, BREAK = 12.0, 150.0
 
 
 @vector_part
 def _mean_change(ring: np.ndarray, limit: float) -> float:
-    """The mean size of the changes that are above 0 and at most `limit`. One change spans the ring's seam."""
+    """The mean size of the changes that are above 0 and at most `limit`.
+
+    The ring is read in storage order, so one of the changes may be that between its newest and oldest values.
+    """
     later, total, count = ring[1:], 0.0, 0.0
     for slot in range(len(later)):
         size = abs(later[slot] - ring[slot])
@@ -38,11 +45,12 @@ def _mean_change(ring: np.ndarray, limit: float) -> float:
 
 @part
 def _choose_scale(history: Record, memory: np.ndarray, period: int) -> None:
-    """The typical change that is not 0, which a few spikes do not move."""
+    """Set the window's `origin`, and its `scale`: the typical size of a change, ignoring zeros and spikes."""
     scale = np.inf
     for _ in range(3 if history.stored > 4 else 1):
         scale = _mean_change(memory[: history.stored], min(0.4 * history.stored, 5.0) * scale)
-    # After changes have grown for good, they are no spikes. A spike makes the two largest of the last few.
+    # Changes that have grown for good must not be ignored as spikes. A lone spike makes only two large
+    # changes, up and down. So the third largest of the last eight sets a floor under the scale.
     largest = runner_up = next_largest = 0.0
     for age in range(min(history.stored - 1, 8)):
         size = abs(
@@ -62,7 +70,10 @@ def _choose_scale(history: Record, memory: np.ndarray, period: int) -> None:
 
 @subroutine
 def _load_window(history: Record, memory: np.ndarray, period: int) -> float:
-    """Copy the outcomes since the last huge break, and cut lone spikes. Returns the newest one's excess."""
+    """Fill the window with the rescaled outcomes since the last huge break, and clip lone spikes.
+
+    Returns how much was clipped off the newest value.
+    """
     count, per_scale = history.stored, 1 / (history.scale or 1.0)
     window = work_arrays(memory, period, count)[0]
     for age in range(count):
@@ -75,7 +86,7 @@ def _load_window(history: Record, memory: np.ndarray, period: int) -> float:
             phase = window[age + period] if age + period < count else window[max(age - period, 0)]
             phase = phase if 1 < period < count and abs(phase) < BREAK else newer
             low, high = min(newer, older, phase), max(newer, older, phase)
-            # A reading that is very far off is a fault, and tells nothing of the tails.
+            # A value that is very far off is probably a fault, so it is clipped all the way.
             allowed = SPIKE if low - BREAK < window[age] < high + BREAK else 0.0
             window[age] = min(max(window[age], low - allowed), high + allowed)
             if age > 1 and abs(window[age] - newer) > BREAK:
@@ -92,7 +103,12 @@ def put_scaled(target: np.ndarray, start: int, values: tuple[float, ...], factor
 
 @subroutine
 def _count_zeros(window: np.ndarray, zero: np.float32) -> tuple[float, float, float, float, float]:
-    """The share of zeros, in all and of late; how long they run at each end; and the share of repeats."""
+    """Five features for intermittent series.
+
+    They are the share of zeros, that share among the last 12 values, the log length of the newest run of
+    zeros, the share of the window taken by the oldest run, and the share of values that repeat their
+    neighbour.
+    """
     count = len(window)
     zeros = recent = repeats = 0
     newest, oldest = count, -1
@@ -115,7 +131,7 @@ def _count_zeros(window: np.ndarray, zero: np.float32) -> tuple[float, float, fl
 def _adjust_for_season(
     history: Record, period: int, window: np.ndarray, adjusted: np.ndarray, effects: np.ndarray
 ) -> None:
-    """Choose the season, and take it out. The week is taken out instead where it repeats better."""
+    """Choose the season, or the week if that fits better, and write the window less it to `adjusted`."""
     count = len(window)
     season = detect_season(window, adjusted) if period == 1 else period if count > period else 1
     week = week_of(period) if count > week_of(period) > period else season
@@ -201,7 +217,7 @@ def _measure(
 
 @subroutine
 def summarize(history: Record, memory: np.ndarray, period: int) -> None:
-    """Measure the outcomes recorded so far."""
+    """Update the summary in `history`, and the work arrays in `memory`, from the outcomes so far."""
     if not history.count:
         return
     _choose_scale(history, memory, period)

@@ -11,13 +11,13 @@ import numpy as np
 from trueband.compiled import Record, fields, part, subroutine, vector_part
 
 LONGEST_DETECTED = 52
-SEASON_MEMORY = 0.88  # The weight of a cycle beside the next newer one.
+SEASON_MEMORY = 0.88  # The weight of each cycle, relative to the next newer one.
 
 # Five smoothers of the level alone, then three with a damped trend.
 LEVEL_RATES = np.array([0.02, 0.08, 0.2, 0.5, 1.0, 0.2, 0.55, 1.0], np.float32)
 TREND_RATES = np.array([0.0, 0.0, 0.0, 0.0, 0.0, 0.02, 0.1, 0.45], np.float32)
 SMOOTHERS = len(LEVEL_RATES)
-SLOW, MEDIUM, TRENDED, FASTEST = 1, 2, 6, 7  # These also forecast alone.
+SLOW, MEDIUM, TRENDED, FASTEST = 1, 2, 6, 7  # The smoothers that are also cheap forecasts on their own.
 DAMPING = 0.94
 SMOOTHED_STEPS = 200
 
@@ -25,7 +25,7 @@ SMOOTHER_BANK = fields(
     levels=(np.float32, SMOOTHERS),
     trends=(np.float32, SMOOTHERS),
     errors=(np.float32, SMOOTHERS),  # The fading mean size of each one's one-step error.
-    level=float,  # This and the trend are blended, by those errors.
+    level=float,  # The smoothers' levels, weighted by how small their errors are. So is `trend`.
     trend=float,
     error=float,
 )
@@ -33,7 +33,7 @@ SMOOTHER_BANK = fields(
 
 @vector_part
 def fading(age: int, rate: np.float32) -> np.float32:
-    """A weight that falls with age. Unlike an exponential one, it does not depend on the one before."""
+    """A weight that falls with age. Unlike exponential decay, it lets loops use vector instructions."""
     root = np.float32(1) + np.float32(np.int32(age)) * rate
     return np.float32(1) / (root * root)
 
@@ -58,8 +58,11 @@ def changes(window: np.ndarray, lag: int, reach: float) -> tuple[float, float]:
 
 @vector_part
 def change_shape(window: np.ndarray, drift: float) -> tuple[float, float, float, float, float, float]:
-    """Of the one-step changes less the drift: four sizes, ever more swayed by outliers, the skew, and the
-    correlation of each with the next."""
+    """Six measures of the one-step changes, less the drift.
+
+    The first four are power means of their size, with the powers 1/2, 1, 2 and 4. Then come their skew, and
+    the correlation of each change with the next.
+    """
     earlier, earliest = window[1:], window[2:]
     roots = sizes = squares = fourths = skews = products = np.float32(0)
     count = min(len(earliest), SMOOTHED_STEPS)
@@ -127,14 +130,17 @@ def _misses(sums: np.ndarray, lag: int, width: int, basis: int, drift: float) ->
 
 @subroutine
 def misses(sums: np.ndarray, lag: int, width: int, basis: int, drift: float) -> float:
-    """How far the mean of `basis` values, plus the drift, has missed the mean of the `width` values that
-    end `lag` steps later. The basis is shortened where the window is short."""
+    """The mean error size that a simple forecast would have had within the window, favouring recent errors.
+
+    The forecast is the mean of `basis` values plus the drift. Its target is the mean of the `width` values
+    that end `lag` steps later. `basis` is shortened if the window is short.
+    """
     return _misses(sums, lag, width, max(1, min(basis, (len(sums) - lag) // 2)), drift)
 
 
 @part
 def accumulate(window: np.ndarray) -> None:
-    """Turn all but the last entry into running sums, which fill the array."""
+    """In place, replace each entry by the sum of those before it. The last entry's own value is not used."""
     total = 0.0
     for age in range(len(window)):
         value = window[age]
@@ -144,7 +150,10 @@ def accumulate(window: np.ndarray) -> None:
 
 @part
 def repeated(sums: np.ndarray, cycle: int, back: int, horizon: int, total: bool) -> float:
-    """The value at `horizon` if the cycle that ended `back` steps ago repeated, or the mean up to there."""
+    """The seasonal naive forecast `horizon` steps ahead, from the cycle that ended `back` steps ago.
+
+    With `total`, it is the mean of those forecasts over all horizons up to this one.
+    """
     end = back + cycle
     cycles, rest = divmod(np.uint32(horizon - 1), np.uint32(cycle))
     age = end - 1 - np.int64(rest)
@@ -168,7 +177,8 @@ def detect_season(window: np.ndarray, steps: np.ndarray) -> int:
             products += steps[age] * lagged[age]
         correlation = np.float64(products / squares)
         lowest = min(lowest, before)
-        # A multiple of the season must be clearly better. A smooth series correlates at every short lag.
+        # A multiple of the best lag so far must be clearly better to replace it. And a smooth series
+        # correlates at every short lag, so a lag counts only after the correlation has been negative.
         margin = 0.1 if season > 1 and lag % season == 0 else 0.0
         if lowest < 0 and correlation > max(best + margin, 3.2 / math.sqrt(count + 16)):
             season, best = lag, correlation
@@ -180,8 +190,12 @@ def detect_season(window: np.ndarray, steps: np.ndarray) -> int:
 def remove_season(
     window: np.ndarray, adjusted: np.ndarray, effects: np.ndarray, floor: float
 ) -> tuple[float, float]:
-    """A classical decomposition with fading weights. Effects grow with the level above `floor`, and are
-    shrunk as far as noise explains them. Returns the share kept, and the level that they are for."""
+    """Write the seasonal effects into `effects`, and the window without them into `adjusted`.
+
+    This is a classical decomposition, in which older cycles weigh less. Effects are proportional to the level
+    above `floor`, and are shrunk as far as noise could explain them. Returns the share of the effects that
+    was kept, and the level at which they apply.
+    """
     count, season = len(window), len(effects)
     slope = changes(window, season, 2.0 * season)[0] / season
     half, running = season // 2, 0.0
@@ -226,6 +240,7 @@ def season_gain(level: float, usual: float, floor: float) -> float:
 
 @subroutine
 def run_smoothers(bank: Record, window: np.ndarray) -> None:
+    """Run each exponential smoother through the window, oldest value first, and then blend them."""
     count = min(len(window), SMOOTHED_STEPS)
     for index in range(SMOOTHERS):
         bank.levels[index], bank.trends[index], bank.errors[index] = window[count - 1], 0.0, 0.0

@@ -1,7 +1,11 @@
-"""What one horizon of a series learns from its own long record: where its error falls, and how far it strays.
+"""The long-run model: what one horizon of one series learns from its own long record.
 
-Twelve experts a side each issue location + scale x quantile, and are mixed by their record. The locations and
-scales are learnt once, and serve every level.
+It predicts the location of the next score, and the scale of the error that remains, which is that error's
+mean absolute value. Constants marked "in scales" are multiples of it.
+
+Each side has twelve experts. An expert's threshold is location + scale x quantile, and the experts are mixed
+by how well they have done. `model` explains how they differ. Locations and scales are shared by all levels,
+while each level learns its own quantiles and mixture.
 """
 
 import math
@@ -27,15 +31,20 @@ from trueband.methods.kernel import LOWER, SIGN, UPPER
 from trueband.support.vectors import load, total
 
 OVERFLOW = 1e290
-SHORT_DELAY = 4  # Up to this many steps ahead, feedback alone holds the level.
-CLOSE = 2.0  # In scales: an error this small is no news.
+SHORT_DELAY = 4  # Up to this horizon, feedback is quick enough to keep the coverage without a margin.
+CLOSE = 2.0  # In scales. An error this small counts as expected.
 
-# For each level. `quantile` is in scales, and the paces fit the steps to the level.
+# Constants for each level. `quantile` is the normal quantile in units of the mean absolute error. `pace` and
+# `offset_pace` multiply the learning steps, which must be larger further out in the tail.
 PACE = fields(alpha=float, quantile=float, pace=float, offset_pace=float)
 
 
 class LongRun(NamedTuple):
-    """The arrays of all series. Each series has a model at some places, and a ring of tickets for each."""
+    """The long-run arrays of all series.
+
+    A series has a model for each of its horizons, and `place` is the index of one. Each model has a ring of
+    tickets, for its rows that await their outcomes.
+    """
 
     models: np.ndarray
     rings: np.ndarray
@@ -47,11 +56,13 @@ class LongRun(NamedTuple):
 
 
 def plan_for(period: int) -> tuple[tuple[int, ...], list[int], int]:
+    """The PLAN for this seasonal period: each cycle's period and ring size, and the sum of those sizes."""
     periods = given_periods(period)
     return periods, ring_sizes(periods), sum(ring_sizes(periods))
 
 
 def pace_for(alpha: float) -> tuple[float, float, float, float]:
+    """The PACE for this miss rate of one side."""
     normal = NormalDist()
     quantile = -normal.inv_cdf(alpha)
     # Where the density is thin, a quantile has to move further to change its miss rate.
@@ -61,7 +72,7 @@ def pace_for(alpha: float) -> tuple[float, float, float, float]:
 
 @part
 def propose(run: LongRun, series: int, place: int, slot: int, period: int, ahead: int, sides: int) -> None:
-    """Fill in the thresholds that `advice` proposes, for a ticket whose step and forecast are set."""
+    """Write each level's thresholds into `advice.proposed`. The ticket's step and forecast must be set."""
     model, ticket, advice = run.models[series, place], run.tickets[series, slot], run.advice[series, slot]
     prediction = ticket.prediction
     prediction.made = model.count > 0
@@ -72,8 +83,8 @@ def propose(run: LongRun, series: int, place: int, slot: int, period: int, ahead
     predict_views(model, run.rings[series, place], ticket, period, ahead)
     locations = prediction.locations
     size = total(load(prediction.widths, 0)) + abs(locations[PLAIN]) + abs(locations[ROOT])
-    # Errors that overlap in time repeat each other, so a quantile learnt from n of them is off by about
-    # sqrt(ahead / n) of itself. What a long delay adds to that doubt is added to the quantile.
+    # Errors that overlap in time are correlated, so a quantile learnt from n of them has a relative error of
+    # about sqrt(ahead / n). The part of that which comes from a long delay is added as a margin.
     margin = (
         prediction.scale
         * max(math.sqrt(ahead) - math.sqrt(SHORT_DELAY), 0.0)
@@ -91,13 +102,14 @@ def propose(run: LongRun, series: int, place: int, slot: int, period: int, ahead
         if sides == 2 and proposed[UPPER] < -proposed[LOWER]:
             middle = (proposed[UPPER] - proposed[LOWER]) / 2
             proposed[UPPER], proposed[LOWER] = middle, -middle
-    if not size < OVERFLOW:  # Or it is NaN.
+    if not size < OVERFLOW:  # Written this way to catch NaN too.
         _start_afresh(run, series, place, advice)
         prediction.made = False
 
 
 @subroutine
 def _start_afresh(run: LongRun, series: int, place: int, advice: np.ndarray) -> None:
+    """Reset a model whose numbers have overflowed, and propose unbounded thresholds for this row."""
     _clear(run.models[series, place : place + 1].view(np.uint8))
     _clear(run.rings[series, place].view(np.uint8))
     _clear(run.levels[series, place].view(np.uint8))
@@ -113,6 +125,7 @@ def _clear(memory: np.ndarray) -> None:
 
 @part
 def learn_outcome(run: LongRun, series: int, place: int, slot: int, y: float, ahead: int, sides: int) -> None:
+    """Update the model, and each level's quantiles and mixture, from the outcome of the ticket in `slot`."""
     model, ticket, plan = run.models[series, place], run.tickets[series, slot], run.plan[0]
     prediction, rings, score = (
         ticket.prediction,
@@ -124,6 +137,7 @@ def learn_outcome(run: LongRun, series: int, place: int, slot: int, y: float, ah
     varied = model.arrived > 1 and score != model.repeats.score
     location = prediction.locations[leading_view(prediction)]
     expected = abs(score - location) <= CLOSE * prediction.scale if prediction.made else not varied
+    # A stuck series that does just what was expected has nothing to teach.
     instructive = not (is_stuck(model.repeats, score, y) and expected)
     if model.count == 0:
         prediction.made = False

@@ -1,7 +1,8 @@
-"""What the series did at the same point of earlier cycles.
+"""Seasonal features: what the series did at the same point of earlier cycles.
 
-Each cycle has a ring of rows, one a step. A row holds running means over that step and the steps whole
-periods before it, so a change of period needs no rebuilding: the means drift to the new one.
+Each cycle has a ring buffer with a row for each step. A row holds running means over its step and the steps
+one, two or more periods before it. So when the detected period changes, nothing has to be rebuilt: the means
+adapt to the new period as outcomes come in.
 """
 
 import math
@@ -11,7 +12,7 @@ import numpy as np
 from trueband.compiled import Record, fields, part
 from trueband.methods.builtin.auto.longrun.periods import CYCLES, DETECTED_LAGS
 
-PLAIN, ROOT = 0, 1  # Levels are kept as they are, and as fourth roots.
+PLAIN, ROOT = 0, 1  # The views (see `model`) that use cycles: the data as it is, and its fourth root.
 PER_VIEW = (float, 2)
 Pair = tuple[float, float]
 
@@ -22,7 +23,7 @@ ROW = fields(
     surprise=float,  # The size of the error, over its usual size, less one.
     level=PER_VIEW,
     mean_level=PER_VIEW,
-    mean_error=PER_VIEW,  # Of the view's own location.
+    mean_error=PER_VIEW,  # The mean error of this view's predicted location.
     mean_step=PER_VIEW,  # The change over one step.
     mean_change=PER_VIEW,  # The change over `ahead` steps.
     slow_change=PER_VIEW,
@@ -38,7 +39,7 @@ def ring_sizes(periods: tuple[int, ...]) -> list[int]:
 
 @part
 def row_ahead(cycle: Record, rows: np.ndarray, steps: int) -> Record:
-    """The latest row a whole number of periods before the step that is `steps` after the newest."""
+    """The latest row at the same phase as the step that lies `steps` after the newest."""
     back = cycle.period - steps if steps <= cycle.period else -steps % cycle.period
     slot = cycle.newest - back
     return rows[np.uintp(cycle.first_row + slot + cycle.rows * (slot < 0))]
@@ -46,7 +47,10 @@ def row_ahead(cycle: Record, rows: np.ndarray, steps: int) -> Record:
 
 @part
 def open_row(cycle: Record, rows: np.ndarray) -> Record:
-    """The next step's row. It starts as that of one period before, which is all that a gap leaves in it."""
+    """Advance the ring by a step, and return the new row.
+
+    It starts as a copy of the row one period earlier. If the step has no outcome, it stays that way.
+    """
     earlier = row_ahead(cycle, rows, 1)
     cycle.newest = 0 if cycle.newest + 1 == cycle.rows else cycle.newest + 1
     slot = np.uintp(cycle.first_row + cycle.newest)
@@ -58,6 +62,7 @@ def open_row(cycle: Record, rows: np.ndarray) -> Record:
 def fill_row(
     cycle: Record, row: Record, levels: Pair, steps: Pair, changes: Pair, errors: Pair, surprise: float
 ) -> None:
+    """Update a newly opened row with its step's outcome."""
     row.count += 1
     rate, slow_rate = max(CYCLE_RATE, 1 / row.count), max(SLOW_CYCLE_RATE, 1 / row.count)
     row.surprise += max(CYCLE_RATE, 1 / (row.count + 1)) * (surprise - row.surprise)
@@ -74,9 +79,9 @@ def fill_row(
 
 @part
 def cycle_features(row: Record, view: int, newest: float, features: np.ndarray) -> None:
-    """Four guesses at the change from the newest outcome, and one at the error.
+    """Write a cycle's five features: four estimates of the change from the newest outcome, one of the error.
 
-    A cycle that has not come round yet gives zeros.
+    They are 0 until the series has completed one cycle.
     """
     seen = row.count > 0
     features[0] = (row.level[view] - newest) * seen

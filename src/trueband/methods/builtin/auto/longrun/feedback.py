@@ -1,7 +1,8 @@
-"""Feedback: each expert's quantile moves with its own misses, and an offset on the mixture with the side's.
+"""Feedback from misses: each expert's quantile follows its own, and an offset follows the mixture's.
 
-Three experts of each view track theirs; the first regresses it on the scale's features. A miss is judged by
-the quantile as it now stands, so outcomes that arrive late cannot correct the same fault many times over.
+In each view, the first expert's quantile is a regression on the scale's features. The other three are plain
+quantile trackers. A miss is judged against the present quantile, and not the one that was issued. Otherwise,
+with a delay, each of the late outcomes would correct the same fault again.
 """
 
 import math
@@ -45,5 +46,8 @@ def track_quantiles(
 
 @part
 def track_offset(level: Record, side: int, miss: bool, alpha: float, pace: float) -> None:
-    """A mean of thresholds that each miss at the right rate need not do so itself."""
+    """Move the offset that is added to the mixture.
+
+    It is needed because a mean of thresholds may miss at the wrong rate even if each of them is right.
+    """
     level.offsets[side] = max(level.offsets[side] + OFFSET_STEP * pace * (miss - alpha), LEAST_OFFSET)

@@ -1,4 +1,4 @@
-"""What an outcome changes in the model."""
+"""Updating the long-run model's locations, scales and cycles from an outcome."""
 
 import math
 
@@ -22,10 +22,10 @@ from trueband.methods.builtin.auto.smoothing import smooth
 from trueband.methods.kernel import EPSILON
 from trueband.support.vectors import load
 
-LEVEL_LIMIT = 40.0  # In scales: how far an outcome may stray and still enter the cycles whole.
+LEVEL_LIMIT = 40.0  # In scales. An outcome further off than this is clipped before it enters the cycles.
 SURPRISE_LIMIT = 6.0
 PEAK_DECAY = 0.998
-STUCK_AFTER = 6  # Times the usual length of a run of repeats.
+STUCK_AFTER = 6  # A series is stuck once a run of repeats is this many times as long as usual.
 RUN_RATE = 0.05
 HEIGHT_RATES = (0.08, 0.01)
 
@@ -55,14 +55,14 @@ def take_outcome(plan: Record, model: Record, rows: np.ndarray, ticket: Record, 
         if view != BARE:
             scale = largest(model.scales[view])
             record_step(model.locations[view], outcome, outcome - forecast, error, scale, model.count)
-    _file_level(plan, model, rows, ticket.step, min(max(ticket.outcome, low), high), surprise)
+    _advance_cycles(plan, model, rows, ticket.step, min(max(ticket.outcome, low), high), surprise)
 
 
 @part
 def _fit_view(
     model: Record, prediction: Record, view: int, outcome: float, forecast: float, ahead: int
 ) -> float:
-    """Correct one view's location and scale. Returns its error, as far as that was believed."""
+    """Update one view's location and scale. Returns its error, clipped if it was a spike."""
     score = error = outcome - forecast
     if prediction.made:
         error -= prediction.locations[view]
@@ -78,10 +78,10 @@ def _fit_view(
 
 
 @part
-def _file_level(
+def _advance_cycles(
     plan: Record, model: Record, rows: np.ndarray, step: int, level: float, surprise: float
 ) -> None:
-    """Move the cycles on to this step, through any gap before it, and enter its level."""
+    """Advance the cycles to this step, through any gap before it, and record the outcome `level` in them."""
     recent = rows[plan.rows :]
     root, errors = in_view(ROOT, level), (model.locations[PLAIN].error, model.locations[ROOT].error)
     follows = model.newest == step - 1
@@ -110,9 +110,10 @@ def _file_level(
 
 @part
 def is_stuck(repeats: Record, score: float, outcome: float) -> bool:
-    """Take the next step, and say whether its score or outcome has stood still for far longer than usual.
+    """Count this step in `repeats`, and return whether the score or outcome has repeated unusually long.
 
-    A model that kept learning from a stuck sensor would shrink to nothing, and miss for long once it moved.
+    A model that kept learning from a stuck sensor would shrink its scale to nothing, and would then miss for
+    a long time once the sensor moved again.
     """
     if score == repeats.score or outcome == repeats.outcome:
         repeats.run += 1

@@ -1,4 +1,4 @@
-"""Where the score will fall: a robust online regression on recent scores, its own errors and the cycles."""
+"""The location of the next score: a robust online regression on recent scores, its errors and the cycles."""
 
 import math
 
@@ -19,14 +19,15 @@ from trueband.methods.builtin.auto.smoothing import clip, smooth
 from trueband.support.vectors import Vector, total
 
 RECENT_FEATURES = 10
-# Then come the cycles' features, the odd step of each cycle but the first, and one from the root view.
+# After the recent features come those of the cycles, the `odd_step` of each cycle but the first, and one that
+# the root view supplies.
 FIRST_ODD_STEP = RECENT_FEATURES + CYCLES * FEATURES_PER_CYCLE
 LOCATION_FEATURES = FIRST_ODD_STEP + CYCLES
 
-FORGETTING = (0.01, 0.001)  # The plain view follows change; the root view remembers.
+FORGETTING = (0.01, 0.001)  # For the plain view, which adapts quickly, and the root view, which is slower.
 START_VARIANCE, RIDGE_VARIANCE = 0.04, 0.15
 HUBER = 2.0  # An error beyond this many scales counts for less.
-LEVERAGE = 1e-4  # Features beyond about 100 scales count for less, or one spike would pin the weights.
+LEVERAGE = 1e-4  # Features beyond about 100 scales count for less, or one spike would dominate the fit.
 SCORE_LIMIT = 12.0
 MEAN_RATE = 0.05
 
@@ -75,7 +76,7 @@ def fit_location(
     if index >= 0:
         move(weights, 0, regression, -weights[index])
     error = score - predict(weights, 0, features)
-    # Errors that overlap in time repeat each other, so `ahead` of them count as one.
+    # Errors that overlap in time are correlated, so `ahead` of them count as one.
     noise = ahead * scale * max(scale, abs(error) / HUBER)
     take_features(regression, features, max(noise, LEVERAGE * total(features * features)), forgetting)
     move(weights, 0, regression, error)
@@ -85,7 +86,10 @@ def fit_location(
 def record_step(
     location: Record, outcome: float, score: float, error: float, scale: float, count: int
 ) -> None:
-    """Only the newest outcome and score are kept whole, so that a spike is forgotten after one step."""
+    """Update the recent values that features are made from.
+
+    The running means take a clipped score, so that a spike affects only the next step.
+    """
     tamed = clip(score, SCORE_LIMIT * max(location.score_size, scale))
     location.change = outcome - location.outcome if count > 1 else 0.0
     location.outcome, location.score, location.error = outcome, score, error

@@ -1,7 +1,8 @@
-"""One side's threshold from many experts'.
+"""Mixing the experts' thresholds into one, for one side.
 
 The weights are those of ML-Poly (Gaillard, Stoltz and van Erven 2014, arXiv:1402.2044) on the pinball loss,
-linearised at the mixture, with old regret fading.
+linearised at the mixture, with old regret fading. An expert that lacks its inputs for a step is asleep: it
+has no weight, and gains no regret.
 """
 
 from trueband.compiled import Record, fields, part

@@ -1,10 +1,16 @@
-"""The layout of Auto's model: three views of the next score, each with four experts on either side.
+"""The records of the long-run model. It has three views of the next score, each with four experts a side.
 
-The plain view regresses the score. The root view does so on the fourth roots of outcome and forecast, where
-seasons multiply and noise grows with the level. The bare view trusts the forecast, less a plain bias.
+A view is a way to predict the score's location:
 
-Beside the model stand its rows: the cycles' rings, and then a ring of the last `ahead` steps' levels, with
-NaN at gaps.
+- The plain view regresses the score on recent scores and on the cycles.
+- The root view does the same on the fourth roots of the outcome and the forecast. That suits series whose
+  seasons multiply, and whose noise grows with the level.
+- The bare view has no regression. It trusts the forecast, apart from a mean bias.
+
+The four experts of a view share its location, and differ in their scale or in how they learn a quantile.
+
+Each model also has an array of `rows`. It holds the rings of the cycles, and then a ring of the last `ahead`
+outcomes, with NaN at gaps.
 """
 
 import math
@@ -33,11 +39,11 @@ MODEL = fields(
     cycles=(CYCLE, CYCLES),
     level=float,  # The newest outcome, unless that was a spike.
     usual_level=float,
-    heights=(float, 2),  # Of that level, above a fast and a slow mean of the levels.
+    heights=(float, 2),  # How far `level` lies above a fast and a slow running mean of itself.
     peak=float,  # The size of the largest score, fading.
-    count=int,  # The outcomes taken in,
-    newest=int,  # and the step of the last.
-    arrived=int,  # All outcomes, with those before the scores first varied.
+    count=int,  # The number of outcomes since the model started.
+    newest=int,  # The step of the latest outcome.
+    arrived=int,  # The number of all outcomes. The model starts only once the scores have varied.
     repeats=REPEATS,
 )
 # What is learnt for each level.
@@ -52,17 +58,17 @@ LEVEL_ADVICE = fields(sides=(ADVICE, 2), proposed=(float, 2))
 PREDICTION = fields(
     location_features=(float, (2, LOCATION_FEATURES)),
     scale_features=(float, SCALE_FEATURES),
-    locations=(float, VIEWS),  # From the forecast, in each view's own terms.
+    locations=(float, VIEWS),  # Measured from the forecast, and in fourth roots for the root view.
     root_forecast=float,
     usual=(float, VIEWS),
     noise=PER_VIEW,
-    scale=float,  # Of the score, in the tighter of the plain and bare views.
+    scale=float,  # The scale of the score's error, in the plain or the bare view, whichever is smaller.
     widths=PER_EXPERT,
     awake=PER_EXPERT,
     errors=PER_EXPERT,
-    excess=PER_EXPERT,  # Miss less alpha.
+    excess=PER_EXPERT,  # Each expert's miss (1 or 0), less alpha.
     made=bool,
-    fresh=bool,  # The outcome of `ahead` steps before was there. Without it only the bare view is awake.
+    fresh=bool,  # Whether the outcome of `ahead` steps earlier was known. If not, only the bare view is used.
 )
 TICKET = fields(step=int, forecast=float, outcome=float, prediction=PREDICTION, waits=bool)
 
@@ -74,6 +80,7 @@ def in_view(view: int, value: float) -> float:
 
 @part
 def leading_view(prediction: Record) -> int:
+    """The plain view if its experts are in use for this step, or else the bare view."""
     return PLAIN if prediction.awake[0] else BARE
 
 

@@ -12,7 +12,7 @@ from trueband.methods.builtin.auto.smoothing import clip, smooth
 CYCLES = 3
 SHORTEST, LONGEST = 3, 400
 DETECTED_LAGS = ((SHORTEST, 32), (100, LONGEST), (SHORTEST, LONGEST))  # For each cycle, when it is not given.
-LONGEST_WEEK = 2016  # Of five-minute steps. A longer cycle costs more memory than its few repeats can repay.
+LONGEST_WEEK = 2016  # A week of five-minute steps. A longer cycle repeats too rarely to be worth its memory.
 
 CORRELATION_DECAY = 0.994
 CHANGE_RATE = 0.02
@@ -24,7 +24,8 @@ DETECTOR = fields(
     usual_change=float,
     count=int,
     correlations=(np.float32, LONGEST),  # Of lags 1, 2, ...
-    changes=(np.float32, 2 * LONGEST),  # Newest first, and twice over, so that all lags lie side by side.
+    # A ring, newest first. It is stored twice in a row, so that all lags can be read as one slice.
+    changes=(np.float32, 2 * LONGEST),
 )
 
 
@@ -38,7 +39,7 @@ def given_periods(seasonal_period: int) -> tuple[int, int, int]:
 
 @part
 def correlate(detector: Record, change: float) -> None:
-    """Take the change from the step before, or 0 at a gap."""
+    """Update the correlation at every lag with the newest one-step change, which is 0 at a gap."""
     detector.count += 1
     detector.usual_change = smooth(detector.usual_change, abs(change), CHANGE_RATE, detector.count)
     newest = np.float32(clip(change / detector.usual_change, CHANGE_LIMIT) if change else 0.0)
@@ -53,11 +54,12 @@ def correlate(detector: Record, change: float) -> None:
 
 @part
 def detect(detector: Record, cycle: int, ahead: int) -> int:
-    """The best lag for this cycle among those that can be seen `ahead` steps back."""
+    """The lag in this cycle's range that correlates best. Lags shorter than `ahead` are passed over."""
     shortest, longest = DETECTED_LAGS[cycle]
     shortest = min(max(shortest, ahead), longest)
-    # Read as integers, positive floats keep their order. With the lag in the last bits, one integer maximum
-    # finds it, and that uses vector instructions where a search over floats does not.
+    # This is an argmax that vectorizes. Positive floats keep their order when their bits are read as
+    # integers. The lowest bits are overwritten with the lag, so the largest integer also says which lag it
+    # is.
     bits = detector.correlations.view(np.int32)[shortest - 1 : longest]
     best = np.int32(LAG_BITS)
     for index in range(len(bits)):

@@ -27,10 +27,12 @@ from trueband.methods.builtin.auto.smoothing import clip, fourth_power
 from trueband.methods.kernel import SIGN
 from trueband.support.vectors import load, load_at, store_at, total
 
-# Times the largest recent score. A regression that strays, above all to the fourth power, stops here.
+# No threshold exceeds this many times the largest recent score. That stops a regression that has gone astray,
+# above all in the root view, whose result is raised to the fourth power.
 THRESHOLD_LIMIT = 5.0
 BIAS_DOUBT = 0.7  # In scales: a mean error smaller than this may be chance.
-LEAST_SHARE = 0.125  # Of the outcomes. A regression that gaps let learn from fewer stays asleep.
+# The plain and root views are used only if gaps let them learn from this share of outcomes.
+LEAST_SHARE = 0.125
 FAR_OUT = 12.0  # In scales: the length of a vector of features that may hold an outlier.
 
 
@@ -102,9 +104,10 @@ def _predict_scales(model: Record, ticket: Record, wave: tuple[float, float]) ->
 
 @part
 def _allow_for_doubt(model: Record, prediction: Record, view: int, ahead: int) -> None:
-    """After an outlier the regression multiplies huge features by weights that it knows only roughly.
+    """Shrink a view's location and widen its scales if its features hold an outlier.
 
-    As much of its location as that doubt explains is dropped, and the rest of the doubt widens the band.
+    The regression then multiplies huge features by weights that it knows only roughly. The location is shrunk
+    towards 0 as far as that uncertainty could explain it, and the remaining uncertainty widens the band.
     """
     features, noise = load(prediction.location_features, view), prediction.noise[view]
     if total(features * features) > (FAR_OUT * noise) ** 2:
@@ -118,7 +121,7 @@ def _allow_for_doubt(model: Record, prediction: Record, view: int, ahead: int) -
 
 @part
 def side_threshold(model: Record, level: Record, ticket: Record, advice: Record, side: int) -> float:
-    """Every expert's threshold is its view's location plus its scale times its quantile. Mix them."""
+    """One side's threshold: the mixture of each expert's location + scale x quantile, plus the offset."""
     prediction, sign = ticket.prediction, SIGN[side]
     thresholds, limit = advice.sides[side].thresholds, THRESHOLD_LIMIT * model.peak
     for view in range(VIEWS):

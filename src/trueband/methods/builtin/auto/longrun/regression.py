@@ -1,4 +1,8 @@
-"""Recursive least squares with forgetting. It yields a gain; each user moves its own weights along it."""
+"""Recursive least squares with forgetting.
+
+A regression record holds only the covariance and the latest gain. The weights are kept by the callers, who
+update them with `move`. So several sets of weights on the same features can share one covariance.
+"""
 
 import math
 
@@ -29,7 +33,7 @@ def take_features(regression: Record, features: Vector, noise: float, forgetting
 
 @part
 def prediction_variance(regression: Record, features: Vector) -> float:
-    """How unsure a prediction from these features is, because the weights are."""
+    """The variance of a prediction from these features that comes from uncertainty in the weights."""
     return total(_direction(regression, features) * features)
 
 
@@ -44,9 +48,11 @@ def _direction(regression: Record, features: Vector) -> Vector:
 
 @part
 def take_ridge(regression: Record, variance: float, forgetting: float) -> int:
-    """Now and then, set the gain for observing one weight as zero, and return its index. Otherwise -1.
+    """Apply a ridge penalty to one weight in turn, by setting the gain as if it had been observed to be 0.
 
-    Forgetting alone lets the covariance of unused features grow without end. This holds it near `variance`.
+    This happens at every RIDGE_EVERY-th call, which returns the weight's index. Other calls return -1. With
+    forgetting alone, the variance of an unused feature's weight would grow without end. This holds it near
+    `variance`.
     """
     regression.updates += 1
     if regression.updates % RIDGE_EVERY:
@@ -72,6 +78,7 @@ def move(weights: np.ndarray, row: int, regression: Record, error: float) -> Non
 
 @part
 def _absorb(regression: Record, direction: Vector, variance: float, growth: float) -> None:
+    """Update the covariance and set the gain. `direction` is the covariance times the features."""
     # Sharing the division between both factors keeps the covariance exactly symmetric. Forgetting would
     # blow up any asymmetry from rounding.
     root = 1 / math.sqrt(variance)

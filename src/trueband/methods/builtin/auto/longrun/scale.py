@@ -1,7 +1,7 @@
-"""How far the score will stray from each location: running sizes of the errors, and a regression on those.
+"""The scale of each view's error: running means of the errors' sizes, and a regression on those.
 
-One regression gain serves every view. Along it, each view learns a factor on its usual scale, and for each
-side a quantile in units of that learned scale.
+Each view learns a factor on its usual scale, and for each side a quantile in units of the resulting scale.
+All of these regressions have the same features, so they share one covariance and one gain.
 """
 
 import numpy as np
@@ -13,18 +13,17 @@ from trueband.methods.builtin.auto.smoothing import clip, smooth, soft_log
 from trueband.support.vectors import Vector
 
 OWN_FEATURES = 9
-AFTER_CYCLES = OWN_FEATURES + CYCLES  # Where the rest of its own features stand.
+AFTER_CYCLES = OWN_FEATURES + CYCLES  # The index of the last four features, which follow those of the cycles.
 SCALE_FEATURES = AFTER_CYCLES + 4
 
 # The weights to start from: trust recent errors a little, and the long run and the cycles a little more.
 START_WEIGHTS = (0.0, 0.2, 0.5, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.2, 0.2, 0.2, 0.0, 0.0, 0.0, 0.0)
 VARIANCE, FORGETTING = 0.02, 0.0003
 FAST_RATE, USUAL_RATE, SLOW_RATE, DRIFT_RATE = 0.25, 0.02, 0.0015, 0.35
-ERROR_LIMIT = (
-    12.0  # In scales. A spike raises them by a bounded factor, and a lasting jump by that each step.
-)
-TRUSTED = 3  # The first errors are taken whole, as there is nothing yet to hold them against.
-# Times the next faster scale, so that errors which have shrunk for good are soon forgotten.
+# In scales. Errors are clipped to this, so that one spike can raise the scales only by a bounded factor.
+ERROR_LIMIT = 12.0
+TRUSTED = 3  # This many first errors are not clipped, as there is no scale yet to clip them by.
+# A scale is at most this many times the next faster one, so it soon follows errors that shrink for good.
 SLOW_LIMIT = 30.0
 RATIO_LIMIT = 5.0
 
@@ -53,8 +52,11 @@ def own_features(
     wave: tuple[float, float],
     features: np.ndarray,
 ) -> None:
-    """`level` is the size of the prediction over its usual size, and `step` its distance from the newest
-    outcome. `heights` are those of that outcome above a fast and a slow mean."""
+    """Fill in the scale's features, apart from those of the cycles.
+
+    `level` is the size of the predicted outcome over the usual size of outcomes, and `step` is the predicted
+    outcome less the newest one. `heights` say how far the newest outcome lies above a fast and a slow mean.
+    """
     per_scale = 1 / scale.usual
     features[0] = 1.0
     features[1] = soft_log(0.1 + scale.fast * per_scale)
@@ -65,11 +67,12 @@ def own_features(
     features[6] = clip(scale.drift * per_scale / 2, 4.0)
     features[7] = wave[0]
     features[8] = wave[1]
-    # Errors are seldom even about their location: a series that is high or rising may have further to fall.
+    # Errors are often skewed: a series that is high or rising may have further to fall than to climb.
     features[AFTER_CYCLES] = clip(step * per_scale / 2, 2.0)
     features[AFTER_CYCLES + 1] = clip((heights[0] + step) * per_scale / 4, 2.0)
     features[AFTER_CYCLES + 2] = clip((heights[1] + step) * per_scale / 8, 2.0)
-    # After a gap the other features say less. This one is large, so that a few gaps are enough to learn that.
+    # After a gap the other features are less reliable. This one is large, so a few gaps suffice to learn
+    # that.
     features[AFTER_CYCLES + 3] = 3.0 * after_gap
 
 
@@ -80,7 +83,7 @@ def cycle_feature(surprise: float) -> float:
 
 @part
 def learned_factor(scale: Record, features: Vector) -> float:
-    """The inverse of `soft_log`, which is cheaper than the exponential, of the regression's prediction."""
+    """The factor on the usual scale. The regression predicts its `soft_log`, which is cheap to invert."""
     exponent = clip(predict(scale.weights, 0, features), 3.0)
     return ((4 + exponent) / (4 - exponent)) ** 2
 
@@ -104,7 +107,7 @@ def largest(scale: Record) -> float:
 
 @part
 def record_error(scale: Record, error: float, least: float, count: int) -> float:
-    """Update the running sizes, which stay above `least`. Returns the error as far as it was believed."""
+    """Update the running sizes with an error, counted as at least `least`. Returns the error, clipped."""
     if count > TRUSTED:
         error = clip(error, ERROR_LIMIT * largest(scale))
     size = max(abs(error), least)

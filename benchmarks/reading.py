@@ -1,5 +1,6 @@
 """Reading tables and placing their times on a grid, beside pandas."""
 
+import subprocess
 import sys
 from collections.abc import Iterator
 from functools import partial
@@ -24,6 +25,14 @@ FORMS = {
         {"date_format": "%d.%m.%Y %H:%M", "sep": ";", "decimal": ","},
     ),
 }
+M5_NAMES = [
+    ("id", 30_490),
+    ("item_id", 3_049),
+    ("dept_id", 7),
+    ("cat_id", 3),
+    ("store_id", 10),
+    ("state_id", 3),
+]
 
 
 def _table(rows: int) -> pl.DataFrame:
@@ -55,6 +64,35 @@ def _files(path: Path) -> Iterator[Figure]:
     yield _beside("clean CSV, 1,000 rows, new process", ours, theirs, "`pandas.read_csv`")
 
 
+def _in_new_process(program: str, path: Path) -> tuple[float, float]:
+    """CPU seconds of `read(path)` after the program's imports, and the peak memory in GB."""
+    timed = (
+        f"{program}; import resource, sys, time; from timing import peak_gigabytes"
+        "; start = time.process_time(); kept = read(sys.argv[1])"
+        "; print(time.process_time() - start, peak_gigabytes(resource.getrusage(resource.RUSAGE_SELF)))"
+    )
+    command = [sys.executable, "-c", timed, str(path)]
+    seconds, peak = map(float, subprocess.check_output(command, cwd=Path(__file__).parent).split())
+    return seconds, peak
+
+
+def _wide_files(path: Path) -> Iterator[Figure]:
+    """A row for each series, up to the size of the M5 competition's sales."""
+    for rows in (3_049, 30_490):
+        sales = np.random.default_rng(0).poisson(1, (rows, 1941)).astype(np.int8)
+        names = pl.DataFrame(
+            {name: [f"{name}_{row % count}" for row in range(rows)] for name, count in M5_NAMES}
+        )
+        names.hstack(pl.from_numpy(sales, [f"d_{day}" for day in range(1, 1942)])).write_csv(path)
+        programs = (
+            "from trueband.data.series import read_series as read",
+            "from pandas import read_csv as read",
+        )
+        runs = [[_in_new_process(program, path) for program in programs] for _ in range(3)]
+        (ours, peak), (theirs, _) = map(min, zip(*runs, strict=True))
+        yield _beside(f"wide CSV, {rows:,} by 1,947, peak {peak:.1f} GB", ours, theirs, "`pandas.read_csv`")
+
+
 def _panel() -> Figure:
     series, days = np.divmod(np.arange(10_000_000), 1000)
     frame = pd.DataFrame({"series": series, "ds": pd.date_range("2020", periods=1000)[days]})
@@ -68,6 +106,7 @@ def _panel() -> Figure:
 def measure() -> Iterator[Figure]:
     with TemporaryDirectory() as folder:
         yield from _files(Path(folder) / "table.csv")
+        yield from _wide_files(Path(folder) / "table.csv")
     yield _panel()
 
 

@@ -2,12 +2,17 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+import advice
 import pytest
 from playwright.sync_api import sync_playwright
 
 from trueband.cli import main
 
 ROOT = Path(__file__).resolve().parent.parent
+
+
+def pytest_configure():
+    advice.watch_functions()
 
 
 @pytest.fixture(scope="session")
@@ -46,8 +51,12 @@ def cli(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments):
+        arguments = [str(argument) for argument in arguments]
         with pytest.raises(SystemExit) as stopped:
-            main([str(argument) for argument in arguments])
-        return Finished(stopped.value.code or 0, *capsys.readouterr())
+            main(arguments)
+        finished = Finished(stopped.value.code or 0, *capsys.readouterr())
+        if finished.code and arguments:
+            advice.follow_command(arguments, finished.err)
+        return finished
 
     return run

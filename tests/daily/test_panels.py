@@ -407,6 +407,7 @@ def test_a_series_that_joins_a_named_pool_late_moves_no_earlier_bound():
     rows = rows[(rows.sku == "x") | (rows.cutoff >= DAYS[60])]
     early = rows.cutoff < DAYS[60]
     whole, before = (
-        tb.calibrate(given, history=history, id_col=IDS, forecasts="m", pool="store") for given in (rows, rows[early])
+        tb.calibrate(given, history=history, id_col=IDS, forecasts="m", pool="store")
+        for given in (rows, rows[early])
     )
     assert_frame_equal(whole[early], before)

@@ -149,6 +149,11 @@ def test_the_empty_row_of_a_lost_hour_is_no_step(values):
     [
         ("name,2020,2021,2022\na,1,2,3\n\nCosts\nname,2020,2021,2022\nb,4,5,6\n", "several tables.*line 5"),
         (f"Year,{MONTHS[12:]},{MONTHS[:11]}\n2020,{joined(range(12))}\n", "years begin in 'Apr'"),
+        (f"Year,{MONTHS[12:]},{MONTHS[:11]}\n2010/11,{joined(range(12))}\n", "years begin in 'Apr'"),
+        (
+            f"Date,{joined(f'H{at}' for at in range(1, 26))}\n2024-01-01,{joined(range(24))},\n",
+            "clocks go back",
+        ),
     ],
 )
 def test_a_wide_layout_that_is_not_read_is_named(values, content, message):

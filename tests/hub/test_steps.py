@@ -38,7 +38,7 @@ def test_daily_truth_is_refused_for_weekly_targets_until_it_is_summed(make_hub, 
     forecasts, truth = make_hub()
     forecasts = LAYOUTS[layout](forecasts)
     for function in (tb.calibrate_hub, tb.score_hub):
-        with pytest.raises(tb.InputError, match=r"7 dates in the 7 days.*--repeats sum"):
+        with pytest.raises(tb.InputError, match=r"7 dates in the 7 days.*repeats='sum'"):
             function(forecasts, by_day(truth))
         pd.testing.assert_frame_equal(
             function(forecasts, by_day(truth), repeats="sum"), function(forecasts, truth), rtol=1e-9
@@ -51,7 +51,7 @@ def test_the_command_names_the_option_and_the_option_works(cli, make_hub, tmp_pa
     by_day(truth).rename(columns={DATE: "date", "observation": "value"}).to_csv("truth.csv", index=False)
     run = ("calibrate", "in.csv", "--truth", "truth.csv", "--out", "out.csv")
     refused = cli(*run)
-    assert refused.code == 2 and "--repeats sum" in refused.err and not (tmp_path / "out.csv").exists()
+    assert refused.code == 2 and "repeats='sum'" in refused.err and not (tmp_path / "out.csv").exists()
     assert cli(*run, "--repeats", "sum").code == 0
     assert_same_values(pd.read_csv("out.csv"), tb.calibrate_hub(forecasts, truth))
 
@@ -114,7 +114,7 @@ def test_months_and_quarters_are_summed_by_the_calendar(make_hub, freq):
     ends = totals.index[np.arange(len(forecasts)) // 7]
     forecasts = forecasts.assign(target="cases", reference_date=ends - pd.Timedelta(days=1), **{DATE: ends})
     forecasts["horizon"] = 0
-    with pytest.raises(tb.InputError, match="--repeats sum"):
+    with pytest.raises(tb.InputError, match="repeats='sum'"):
         tb.score_hub(forecasts, daily.reset_index())
     pd.testing.assert_frame_equal(
         tb.score_hub(forecasts, daily.reset_index(), repeats="sum"),

@@ -1,7 +1,6 @@
 """Reading the columns of a pandas, Polars, Arrow or DuckDB table."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
@@ -17,7 +16,7 @@ from trueband.data.files.table import Table
 from trueband.data.roles import Quantiles, Roles, Stated, find_roles
 from trueband.support.arrays import as_floats
 from trueband.support.errors import InputError
-from trueband.support.messages import FrameOrigin, Origin, names, quoted
+from trueband.support.messages import Origin, names, quoted
 from trueband.table.forecasts import Integers
 from trueband.table.steps import Name, Points
 
@@ -70,7 +69,7 @@ class Columns(dict[str, nw.Series[Any]]):
         numeric = [name for name in self if self.holds_numbers(name) and self[name].dtype != nw.Boolean]
         options = ReadOptions(time=time, y=y)
         roles = find_roles(
-            replace(self.table(options), origin=FrameOrigin(self.origin.name)),
+            self.table(options),
             stated,
             history.table(options) if history else None,
             numeric,
@@ -89,7 +88,7 @@ class Columns(dict[str, nw.Series[Any]]):
     def refuse_joined_series(self, roles: Roles) -> None:
         """Refuse a frame that seems to hold several series, though no id column was found."""
         taken = [*roles.time, roles.y, *roles.covariates, *(model.name for model in roles.models)]
-        table = as_table((column.alias(name) for name, column in self.items()), FrameOrigin(), ReadOptions())
+        table = as_table((column.alias(name) for name, column in self.items()), Origin(), ReadOptions())
         refuse_joined_series(table, roles.time, [name for name in self if name not in taken])
 
     def holds_numbers(self, name: str) -> bool:

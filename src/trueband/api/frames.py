@@ -12,16 +12,18 @@ from trueband.api.banding import Banded, Contents, band, beyond_ahead, checked_a
 from trueband.api.columns import Columns
 from trueband.api.request import Limits, Request
 from trueband.data.roles import Roles
-from trueband.data.time.placement import Freq, ranks
+from trueband.data.time.placement import Freq
 from trueband.methods.registry import DEFAULT
+from trueband.support.advice import advises_its_arguments
 from trueband.support.errors import InputError
-from trueband.support.messages import FrameOrigin, Origin, names
+from trueband.support.messages import Origin, names
 from trueband.table.layout import Layout, lay_out
 from trueband.table.steps import Name, Panel, Points
 
 Frame = TypeVar("Frame")
 
 
+@advises_its_arguments
 def calibrate(
     frame: Frame,
     level: float | Iterable[float] = 90,
@@ -138,15 +140,10 @@ def calibrate(
     contents = Contents(roles.models, texts, cumulative, checked_aggregates(aggregates or (), roles, series))
     values = columns.of_contents(contents)
     pools = columns.pools(roles.pool, points, len(series)) if pool else None
-    if freq == "rows":
-        if points.cutoff is not None or earlier or aggregates:
-            raise InputError("Cutoffs, sums and a history need a time step, not freq='rows'.")
-        if id_col and not roles.id:
-            columns.refuse_joined_series(roles)
-        # Row numbers do not line up in time across series, so pooling them could look ahead.
-        points, pools, freq = points._replace(time=ranks(points.time, points.series)), None, 1
+    if freq == "rows" and id_col and not roles.id:
+        columns.refuse_joined_series(roles)
     panel = Panel(series, pools, freq, ahead or 1, seasonal_period, summed=bool(aggregates))
-    layouts = lay_out(points, earlier, panel, FrameOrigin())
+    layouts = lay_out(points, earlier, panel, Origin())
     del earlier  # Free it now, as a long history takes gigabytes.
 
     added: dict[str, np.ndarray] = {}
@@ -164,7 +161,7 @@ def calibrate(
                 added.setdefault(name, np.empty(len(y)))[layout.rows] = column[layout.places]
         sums += [each._replace(rows=layout.sources()[each.rows]) for each in others]
         if warning := beyond_ahead(request, table):
-            warnings.warn(warning, stacklevel=2)
+            warnings.warn(warning, stacklevel=3)
 
     result = _with_columns(columns.frame, added, superseded(columns, contents, added))
     result = _with_sums(result, sums, roles, columns) if sums else result

@@ -15,12 +15,14 @@ from trueband.data.hub.scores import mean_scores, score_forecasts
 from trueband.data.hub.truth import Releases, read_hub
 from trueband.engine.run import run
 from trueband.methods.builtin.hub import HubRule
+from trueband.support.advice import advises_its_arguments
 from trueband.support.messages import Origin
 from trueband.table.forecasts import Arrivals, Forecasts, run_starts, sort_key
 
 Frame = TypeVar("Frame")
 
 
+@advises_its_arguments
 def calibrate_hub(forecasts: Frame, truth: Any, *, repeats: Repeats | None = None) -> Frame:
     """A copy of a forecast hub's model output, with its quantiles recalibrated.
 
@@ -78,6 +80,7 @@ def calibrate_hub(forecasts: Frame, truth: Any, *, repeats: Repeats | None = Non
     return frame.with_columns(new).to_native()
 
 
+@advises_its_arguments
 def score_hub(forecasts: Any, truth: Any, *, repeats: Repeats | None = None) -> pd.DataFrame:
     """The mean weighted interval score and the coverage of each model, target and horizon of a forecast hub.
 

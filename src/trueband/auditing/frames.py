@@ -12,8 +12,10 @@ from trueband.auditing.rows import Rows
 from trueband.auditing.scores import audit_table
 from trueband.data.roles import stated_band
 from trueband.data.time.placement import Freq
+from trueband.support.advice import advises_its_arguments
 
 
+@advises_its_arguments
 def audit(
     frame: Any,
     by: str | Sequence[str] | None = None,

@@ -115,10 +115,15 @@ def calibrate(
 
     options = ReadOptions(**{field.name: given[field.name] for field in fields(ReadOptions)})
     if truth:
-        from trueband.daily.hub import calibrate_hub_file, refuse_other_options
+        from trueband.daily.hub import READING_OPTIONS, calibrate_hub_file, refuse_other_options
+        from trueband.support.advice import advising_only
 
         refuse_other_options(given)
-        with compiling_announced(), slow_progress() as stage:
+        with (
+            advising_only(lambda name, _: name in READING_OPTIONS),
+            compiling_announced(),
+            slow_progress() as stage,
+        ):
             lines = calibrate_hub_file(files, truth, out, state, options, stage)
         print("\n".join(lines))
         return

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from trueband.daily.joining import Joined
-from trueband.daily.reading import grid_times
 from trueband.daily.state import State
 from trueband.data.time.clocks import FiscalPeriods, fiscal_calendar
 from trueband.data.time.grid import Grid, to_moments
@@ -18,13 +17,9 @@ from trueband.table.steps import Panel, Points, freq_of
 
 def lay_out_joined(joined: Joined, panel: Panel, state: State) -> list[Layout]:
     rows, history, stated = joined.rows, joined.history, panel.freq
-    if joined.ranked and ("cutoff" in rows or history is not None or panel.summed):
-        raise joined.origin.error(
-            f"cutoffs, sums and a history need a time step, not {option('freq', 'rows')}."
-        )
-    times = grid_times(rows, stated)
+    times = pd.Index(rows["ds"])
     grid = state.grid and _with_any_53rd_week(state.grid, times)
-    freq = 1 if joined.ranked else stated or (freq_of(grid, times[0]) if grid else None)
+    freq = stated or (freq_of(grid, times[0]) if grid else None)
     cutoffs = pd.Index(rows["cutoff"], copy=False) if "cutoff" in rows else None
     points = Points(
         rows["series"].to_numpy(), times, cutoffs, rows["fold"].to_numpy() if "fold" in rows else None

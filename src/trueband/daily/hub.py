@@ -28,11 +28,13 @@ from trueband.support.messages import quoted
 from trueband.support.progress import Stage
 
 _FILES = ("files", "truth", "out", "state")
-_READING = ("missing", "date_format", "decimal", "separator", "encoding", "sheet", "repeats")
+READING_OPTIONS = ("missing", "date_format", "decimal", "separator", "encoding", "sheet", "repeats")
 
 
 def refuse_other_options(given: dict[str, object]) -> None:
-    others = [name for name, value in given.items() if value is not None and name not in _FILES + _READING]
+    others = [
+        name for name, value in given.items() if value is not None and name not in _FILES + READING_OPTIONS
+    ]
     if others:
         flags = ", ".join("--set" if name == "settings" else "--" + name.replace("_", "-") for name in others)
         raise InputError(

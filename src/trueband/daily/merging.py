@@ -200,7 +200,7 @@ def _within_reach(table: Forecasts, times: _Places, has_source: np.ndarray, coun
 
 
 def _soon_after_an_outcome(table: Forecasts) -> np.ndarray:
-    """The rows at most `ahead` steps after an outcome of their series, in a table with a row for each step."""
+    """The rows at most `ahead` steps after an outcome of their series. Every step must have a row."""
     rows = np.arange(len(table.y))
     latest = np.maximum.accumulate(np.where(np.isnan(table.y), -1, rows))
     return (latest >= table.edges[table.series]) & (rows - latest <= table.ahead)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from trueband.data.files.cells import key
 from trueband.data.files.options import Repeats
-from trueband.data.time.placement import Freq, place
+from trueband.data.time.placement import Freq, place, ranks
 from trueband.data.time.resampling import spread
 from trueband.support.messages import Origin, names, quoted
 
@@ -59,6 +59,8 @@ def conform(
     # An index that carries its frequency is even already, perhaps on a calendar of the user's own.
     if freq is None and isinstance(index, pd.DatetimeIndex) and index.freq is not None and index.freq.n > 0:
         return frame
+    if freq == "rows":
+        frame, index, freq = frame.assign(ds=index), ranks(index, np.zeros(len(index))), None
     return spread(frame, place(index, freq=freq, origin=origin), repeats, origin)[0]
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from trueband.data.files.options import Repeats
+from trueband.support.advice import advising_arguments
 from trueband.support.errors import InputError, unknown
 from trueband.support.messages import Origin
 from trueband.support.user_code import describe_fault, run_file
@@ -53,7 +54,8 @@ class Dataset:
     def as_series(self, frame: Any) -> "DataFrame":
         from trueband.data.contract import conform
 
-        return conform(frame, self._origin, self.freq, self.repeats)
+        with advising_arguments(dataset):
+            return conform(frame, self._origin, self.freq, self.repeats)
 
     @property
     def _origin(self) -> Origin:

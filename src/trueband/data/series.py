@@ -23,10 +23,35 @@ from trueband.support.messages import option, quoted
 
 
 def read_series(path: str | Path, options: ReadOptions | None = None) -> dict[str, pd.DataFrame]:
-    """One frame for each id, or one under the file's stem.
+    """Read a table file as it was saved, and put each of its series on an even grid of time steps.
 
-    Each has a row for every step of its grid, a numeric `y`, and the file's other columns. Its index holds
-    datetimes and has `freq` set, or is a RangeIndex if the file numbers its steps or has no times.
+    Parameters
+    ----------
+    path : str or Path
+        A CSV or other delimited text file, a workbook, a .tsf or Parquet file, or a folder of Parquet files.
+        It may be compressed, and its table may be long or wide.
+    options : ReadOptions, optional
+        What the file leaves in doubt, such as which column is the outcome. A refusal names the option to set.
+
+    Returns
+    -------
+    dict of str to pandas.DataFrame
+        One frame for each series under its id, or a single frame under the file's name. Each has a row for
+        every step of its grid and a numeric `y`, which is NaN at a step that the file lacks. A long table's
+        other columns are kept. The index holds datetimes and has `freq` set, or is a RangeIndex if the file
+        numbers its steps or has no times.
+
+    References
+    ----------
+    docs/data.md lists the layouts that are read.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from trueband.data.series import read_series
+    >>> _ = Path("shop.csv").write_text("Day;Sales\\n13.01.2024;1,5\\n14.01.2024;2\\n16.01.2024;4\\n")
+    >>> read_series("shop.csv")["shop"]["y"].tolist()
+    [1.5, 2.0, nan, 4.0]
     """
     return series_in(read_long_or_wide(path, options), Path(path))
 

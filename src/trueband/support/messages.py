@@ -1,6 +1,5 @@
 """Wording for error messages: how they point at the rows of a table, and at the options that fix a fault."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -8,18 +7,6 @@ from typing import Any, Self
 from trueband.support.errors import InputError
 
 _LISTED = 5
-# For each option of a file, what a message about a frame says instead.
-_ARGUMENTS = {
-    "time": "time_col",
-    "y": "target_col",
-    "id": "id_col",
-    "forecast": "forecasts",
-    "freq": "freq",
-    "seasonal_period": "seasonal_period",
-    "timezone": "the times' zone with tz_localize",
-    "repeats": "use groupby",
-}
-_FOR_NONE = {"id": "id_col=[]", "time": "time_col to a column of step numbers"}
 
 
 def option(name: str, value: object = None) -> str:
@@ -77,19 +64,3 @@ class Origin:
     def error(self, message: str) -> InputError:
         """An error whose message starts with the origin's name. Without one, it starts with a capital."""
         return InputError(f"{self.name}: {message}" if self.name else message[0].upper() + message[1:])
-
-
-class FrameOrigin(Origin):
-    """The rows of a frame. Its messages name the arguments of `tb.calibrate`, not a file's options."""
-
-    def error(self, message: str) -> InputError:
-        return super().error(re.sub(r"`(\w+)(?:: ([^`]+))?`(?: \(--[^)]*\))?", _as_argument, message))
-
-
-def _as_argument(found: re.Match[str]) -> str:
-    name, value = found.groups()
-    if value == "none" and name in _FOR_NONE:
-        return _FOR_NONE[name]
-    if name not in _ARGUMENTS:
-        return found[0]
-    return _ARGUMENTS[name] + (f"={int(value) if value.isdecimal() else value!r}" if value else "")

@@ -13,8 +13,8 @@ import pandas as pd
 
 from trueband.data.time.frequency import seasonal_period
 from trueband.data.time.grid import Grid, to_moments
-from trueband.data.time.placement import Placement, label
-from trueband.support.messages import Origin
+from trueband.data.time.placement import Placement, label, ranks
+from trueband.support.messages import Origin, option
 from trueband.table.forecasts import (
     KEYS_A_SERIES,
     MAX_AHEAD,
@@ -112,6 +112,11 @@ def lay_out(rows: Points, history: Points | None, panel: Panel, origin: Origin) 
     The work is done on points, where a point is a series at a time. The history's points come first, and then
     those of the rows. If there are cutoffs, `_with_cutoffs` then expands each point into its rows.
     """
+    if panel.freq == "rows":
+        if rows.cutoff is not None or history is not None or panel.summed:
+            raise origin.error(f"cutoffs, sums and a history need a time step, not {option('freq', 'rows')}.")
+        # Row numbers do not line up in time across series, so pooling them could look ahead.
+        rows, panel = rows._replace(time=ranks(rows.time, rows.series)), panel._replace(freq=1, pools=None)
     series, times, firsts, point_of = rows.series, rows.time, np.arange(len(rows.series)), None
     if rows.cutoff is not None and len(times):  # Many rows then share a point.
         point_of = _point_numbers(series, times)

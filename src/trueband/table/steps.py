@@ -9,6 +9,7 @@ import pandas as pd
 
 from trueband.data.time.grid import Grid
 from trueband.data.time.placement import Freq, Placement, Rows, fit_times, place, place_panel
+from trueband.support.advice import advising_only
 from trueband.support.errors import InputError
 from trueband.support.messages import Origin
 from trueband.table.forecasts import Integers, edges_of, stretches
@@ -72,11 +73,13 @@ def find_steps(
         return place(times[points], ranks[points], step, origin)
 
     freq = panel.freq or (_step_with_cutoffs(rows) if len(times) <= len(codes) else None)
-    placements = (
-        [place_points(slice(None), origin)]
-        if panel.one_grid
-        else place_panel(ranks, freq, origin, place_points)
-    )
+    # `freq: rows` cannot serve cutoffs, a history or sums, so it is not advised for them.
+    with advising_only(lambda name, value: value != "rows" or not (sparse or panel.summed)):
+        placements = (
+            [place_points(slice(None), origin)]
+            if panel.one_grid
+            else place_panel(ranks, freq, origin, place_points)
+        )
     found = []
     for placed in placements:
         own, phases = (

@@ -35,8 +35,9 @@ _UNNAMED = re.compile(r"column \d+")
 
 def _only(table: Table, candidates: list[str], role: str, setting: str) -> str | None:
     if len(candidates) > 1:
+        each = f", or set {option('y', 'all')} to make a series of each" if setting == "y" else ""
         raise table.origin.error(
-            f"any of {names(candidates)} could be {role}. Name one with {option(setting)}."
+            f"any of {names(candidates)} could be {role}. Name one with {option(setting)}{each}."
         )
     return candidates[0] if candidates else None
 
@@ -339,6 +340,6 @@ def _steps(table: Table, free: list[str]) -> list[str]:
         raise table.origin.error(
             f"no column is clearly the time; {quoted(doubtful[0])} begins with "
             f"{table.origin.cells([0], [table.text(doubtful[0])[0]])}. "
-            f"Name the column with {option('time')}, or set `time: none` to take the rows in order."
+            f"Name it with {option('time')}, or set {option('time', 'none')} to take the rows in order."
         )
     return []

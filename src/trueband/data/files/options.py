@@ -16,21 +16,53 @@ _SEPARATORS: dict[str | None, str] = {"tab": "\t", "\\t": "\t", "space": " "}
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Each field is a key of a config's `dataset:` mapping, and an option of the command line."""
+    """What a user says about a table file, where the file itself leaves a doubt.
 
-    time: str | None = None  # The time column, or several with commas between them.
-    y: str | None = None  # The column of outcomes. Several with commas, or `all`, are a series each.
-    id: str | None = None  # The column that tells series apart, or several with commas between them.
-    forecast: str | None = None  # The column of forecasts.
-    freq: str | None = None  # The time step, such as 15min, D, B or MS; `rows` makes each row a step.
-    missing: tuple[str | float, ...] = ()  # Codes that stand for a missing value, such as -999.
-    date_format: str | None = None  # day-first, month-first, year-first, or a pattern such as %d%m%Y.
-    timezone: str | None = None  # The zone of local times, such as Europe/Paris.
-    repeats: Repeats | None = None  # How to combine rows that share a step.
-    decimal: Literal[".", ","] | None = None  # The decimal mark.
-    separator: str | None = None  # One character, `tab` or `space`.
-    encoding: str | None = None  # Such as cp1250.
-    sheet: str | None = None  # The sheet of a workbook.
+    Each parameter is also a key of a config's `dataset` mapping, and an option of the command line.
+
+    Parameters
+    ----------
+    time, y, id, forecast : str, optional
+        The column that has this role, or several with commas between them. `y="all"` makes a series of each
+        column of numbers, and "none" says that no column has the role.
+    freq : str, optional
+        The time step, such as 15min, D, B or MS. "rows" makes each row a step.
+    missing : tuple of str or float, optional
+        Codes for a missing value, such as -999. "text" means any cell that is not a number.
+    date_format : str, optional
+        day-first, month-first, year-first, steps, cdc-weeks, 13-periods, or a pattern such as %d%m%Y.
+    timezone : str, optional
+        The zone of local times, such as Europe/Paris.
+    repeats : {"mean", "median", "sum", "min", "max", "first", "last"}, optional
+        How to combine rows that share a step.
+    decimal, separator, encoding, sheet : str, optional
+        The decimal mark, the character between cells (or "tab" or "space"), the code page, and the sheet of
+        a workbook.
+
+    References
+    ----------
+    docs/data.md says when each is needed.
+
+    Examples
+    --------
+    >>> from trueband.data.series import ReadOptions
+    >>> ReadOptions(y="Close", missing=-999).missing
+    (-999,)
+    """
+
+    time: str | None = None
+    y: str | None = None
+    id: str | None = None
+    forecast: str | None = None
+    freq: str | None = None
+    missing: tuple[str | float, ...] = ()
+    date_format: str | None = None
+    timezone: str | None = None
+    repeats: Repeats | None = None
+    decimal: Literal[".", ","] | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.missing, str | int | float):

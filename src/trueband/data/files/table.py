@@ -82,14 +82,14 @@ class Table:
                 cells += f". If its columns are split wrongly, set {option('separator')}, such as `space`"
             raise self.origin.error(
                 f"{quoted(column)} must hold numbers, but has {cells}. Correct them, or list them under "
-                f"{option('missing')}; `missing: text` makes every such cell a missing value."
+                f"{option('missing')}, or set {option('missing', 'text')} to make every such cell missing."
             )
         judged = np.append(numbers, earlier) if len(earlier) else numbers
         if not self.options.missing and (code := suspected_code(judged)) is not None and code in numbers:
             written, where = f"{code:.10g}", self.origin.at(int((numbers == code).argmax()))
             raise self.origin.error(
                 f"in {quoted(column)}, {written} ({where}) looks like a code for a missing value. "
-                f"Set {option('missing', written)}, or `missing: none` if it is real."
+                f"Set {option('missing', written)}, or {option('missing', 'none')} if it is real."
             )
         return numbers
 

@@ -75,7 +75,8 @@ def _unreadable(table: Table, column: str, bad: NDArray[np.bool_]) -> Exception:
     cells = table.origin.cells(rows.tolist(), (text[int(row)] for row in rows))
     advice = f"Correct them, or give their pattern as {option('date_format')}, such as %d.%m.%Y"
     if bad.all():
-        advice += f", or set {option('time')} to another column, or to `none` to take the rows in order"
+        advice += f", or name another column with {option('time')}"
+        advice += f", or set {option('time', 'none')} to take the rows in order"
     return table.origin.error(f"{quoted(column)} must hold times, but has {cells}. {advice}.")
 
 

@@ -167,6 +167,7 @@ def _series_in_columns(table: Table, y: str) -> Wide:
 def _header(table: Table) -> Header | None:
     """The columns that are times, if there are any. Others, such as `Annual`, are not among them."""
     dates = [name for name in table.columns if table.kinds[name] is Kind.DATE or key(name) in DATE_NAMES]
+    _refuse_unread_layouts(table, bool(dates))
     columns = [name for name in table.columns if name not in dates]
     parts = {part: name for name in columns if (part := part_of(name)) not in (None, "minute", "second")}
     day = dates[:1] or [parts[part] for part in ("year", "month", "day") if part in parts]
@@ -195,18 +196,26 @@ def _header(table: Table) -> Header | None:
     return Header("step", steps, ["step"]) if len(steps) >= _FEWEST_STEPS else None
 
 
+def _refuse_unread_layouts(table: Table, is_dated: bool) -> None:
+    """Otherwise the user would be asked which of the months or hours is the outcome."""
+    months = {month_number(column): column for column in table.columns if month_number(column)}
+    prefix, hours = _numbered(table.columns)
+    has_years = any(all(map(_YEAR.match, table.sample(column) or [""])) for column in table.columns[:2])
+    if len(months) == 12 and (first := next(iter(months.values()))) != months[1] and has_years:
+        doubt = f"its years begin in {quoted(first)}, so the months' years are in doubt"
+    elif is_dated and prefix in _PARTS_OF_A_DAY and len(hours) in (25, 50, 100):
+        doubt = "its days have columns for the hour that repeats when the clocks go back, which are not read"
+    else:
+        return
+    raise table.origin.error(f"{doubt}. Save it with a row for each value, and its date and time.")
+
+
 def _within_a_year(table: Table, columns: list[str], year: str, month: str | None) -> Header | None:
     """Months, quarters, periods or weeks beside a year, or days beside a year and a month."""
     prefix, numbers = _numbered(columns)
     if month:
         return Header("day", numbers, [year, month, "day"]) if len(numbers) == 31 else None
     if len(months := {column: number for column in columns if (number := month_number(column))}) >= 12:
-        first, *later = months.values()
-        if first > 1 and later == [(first + at) % 12 + 1 for at in range(11)]:
-            raise table.origin.error(
-                f"its years begin in {quoted(next(iter(months)))}, so the months' years are in doubt. "
-                "Save it with a row for each month, and its date."
-            )
         return Header("month", {column: column for column in months}, [year, "month"])
     if (prefix, len(numbers)) == ("m", 13):  # The Bureau of Labor Statistics calls a year's average M13.
         numbers.popitem()

@@ -19,7 +19,7 @@ from trueband.data.files.categories import (
 from trueband.data.files.options import Repeats
 from trueband.data.files.table import Table
 from trueband.data.hub.forecasts import END, KIND, LEVEL, MADE, TASKS, HubForecasts, read_forecasts, required
-from trueband.support.messages import names, quoted
+from trueband.support.messages import names, option, quoted
 
 VALUE = ("observation", "oracle_value", "value")
 DATE = (*END, "date")
@@ -112,8 +112,8 @@ def _match(truth: Truth, forecasts: HubForecasts, output: Table, is_early: bool)
             raise truth.table.origin.error(
                 f"its step is finer than the targets': it has {counts[at]} dates in the "
                 f"{last[at] - first[at] + 1} days of the target dated {forecasts.end[at].astype('M8[D]')}. "
-                'Add them up with --repeats sum (in Python, repeats="sum"). If an outcome is simply the '
-                "value on its target's date, use --repeats last."
+                f"Set {option('repeats', 'sum')} to add them up, or {option('repeats', 'last')} if an "
+                "outcome is simply the value on its target's date."
             )
         versions = _combined(versions, due, first, last, repeats)
     forecast, rows = _within(versions.place, due, due)

@@ -228,7 +228,7 @@ def _strays_error(fit: Fit, times: pd.Index, order: Integers, origin: Origin) ->
             f"{origin.span(order[strays].tolist())}. Correct it, or set {option('freq', step)} to move "
             f"it onto that step and {option('repeats')} to combine its rows."
         )
-    advice = f"set {option('freq', step)} to move such times onto that step, or another `freq`"
+    advice = f"set {option('freq', step)} to move such times onto that step, or another {option('freq')}"
     if 2 * len(strays) > len(times) and fit.grid.clock == Fixed():
         return origin.error(
             f"the times are not evenly spaced: {cells}. Set {option('freq')} to the step that is meant, "
@@ -248,7 +248,7 @@ def _emptiness_error(
         f"The limit is {limit:,} absent steps: correct the time, or set a coarser {option('freq')}."
         if limit
         else f"Correct a wrong time, or set {option('freq', step)} to count absent steps as missing, "
-        "or `freq: rows` to skip them."
+        f"or {option('freq', 'rows')} to skip them."
     )
     return origin.error(
         f"the rows fill only {fit.filled:,} of {fit.steps:,} steps of {step}. "

@@ -14,12 +14,14 @@ from trueband.data.files.options import ReadOptions
 from trueband.data.files.table import Table
 from trueband.data.files.wide import as_long, read_long_or_wide, read_long_table
 from trueband.data.registry import Dataset, dataset_names, find_dataset, load_datasets
+from trueband.data.registry import dataset as register_dataset
 from trueband.data.series import series_in
 from trueband.data.synthetic import synthetic_scores
 from trueband.data.time.grid import seasonal_period
 from trueband.forecasters.registry import is_shipped
 from trueband.harness.config import as_list
 from trueband.harness.workspace import Experiment, looks_like_path, workspace_path
+from trueband.support.advice import advising_arguments
 from trueband.support.cache import digest
 from trueband.support.errors import InputError, unknown
 from trueband.table.forecasts import Forecasts
@@ -137,7 +139,8 @@ def _registered(config: Config, entry: SeriesEntry, dataset: Dataset) -> Series 
         ].rename_axis("ds")
     frame, history = given if isinstance(given, tuple) else (given, None)
     entry = entry.model_copy(update={"freq": dataset.freq})
-    return replace(table_of_frame(dataset.name, frame, history, entry, period), ahead=dataset.ahead)
+    with advising_arguments(register_dataset):
+        return replace(table_of_frame(dataset.name, frame, history, entry, period), ahead=dataset.ahead)
 
 
 def _is_table(given: Any) -> bool:

@@ -51,7 +51,7 @@ def test_the_command_names_the_option_and_the_option_works(cli, make_hub, tmp_pa
     by_day(truth).rename(columns={DATE: "date", "observation": "value"}).to_csv("truth.csv", index=False)
     run = ("calibrate", "in.csv", "--truth", "truth.csv", "--out", "out.csv")
     refused = cli(*run)
-    assert refused.code == 2 and "repeats='sum'" in refused.err and not (tmp_path / "out.csv").exists()
+    assert refused.code == 2 and "--repeats sum" in refused.err and not (tmp_path / "out.csv").exists()
     assert cli(*run, "--repeats", "sum").code == 0
     assert_same_values(pd.read_csv("out.csv"), tb.calibrate_hub(forecasts, truth))
 

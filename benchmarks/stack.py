@@ -34,7 +34,7 @@ from trueband.metrics import covered
 from trueband.stack import SpaceTimeKFold, SpaceTimeStack
 from trueband.stack.covariates import cycle
 from trueband.stack.meta import meta_member
-from trueband.stack.panel import Panel
+from trueband.stack.panel import SitePanel
 from trueband.stack.recipe import Recipe
 from trueband.stack.rounds import Validated, validate
 from trueband.stack.scores import model_scores
@@ -46,11 +46,11 @@ SEEDS = (0, 1, 2)
 KM = ["x", "y"]
 
 
-def validated(panel: Panel, recipe: Recipe) -> Validated:
+def validated(panel: SitePanel, recipe: Recipe) -> Validated:
     return complete(validate(panel, recipe))
 
 
-def as_frame(panel: Panel) -> pd.DataFrame:
+def as_frame(panel: SitePanel) -> pd.DataFrame:
     where = {"site": panel.site, "date": panel.day, "x": panel.plane[:, 0], "y": panel.plane[:, 1]}
     return pd.DataFrame(panel.covariates).add_prefix("covariate ").assign(**where)
 
@@ -85,11 +85,11 @@ def beside_peer(frame: pd.DataFrame, y: np.ndarray) -> Figure:
     return Figure(f"five folds of {len(y):,} rows, B = M = 1", ours, "CPU s", note)
 
 
-def speed(panel: Panel, recipe: Recipe) -> Iterator[Figure]:
+def speed(panel: SitePanel, recipe: Recipe) -> Iterator[Figure]:
     yield beside_peer(as_frame(panel), panel.y)
 
 
-def accuracy(panel: Panel, recipe: Recipe) -> Iterator[Figure]:
+def accuracy(panel: SitePanel, recipe: Recipe) -> Iterator[Figure]:
     recipes = [replace(recipe, seed=seed) for seed in SEEDS]
     rows = pd.DataFrame(
         row for each in recipes for row in model_scores(panel, each, validated(panel, each), 0.1)
@@ -99,7 +99,7 @@ def accuracy(panel: Panel, recipe: Recipe) -> Iterator[Figure]:
         yield Figure(f"{recipe.scheme.name}, {model}", scores.r2.mean(), "R²", note)
 
 
-def promise(panel: Panel, recipe: Recipe) -> Iterator[Figure]:
+def promise(panel: SitePanel, recipe: Recipe) -> Iterator[Figure]:
     """Fit to all but one fold and ask about that fold, in turn."""
     frame, found, promised = as_frame(panel), np.empty((4, len(panel))), []
     for train, test in SpaceTimeKFold(recipe.scheme.name, km=KM).split(frame):
@@ -116,7 +116,7 @@ def promise(panel: Panel, recipe: Recipe) -> Iterator[Figure]:
     yield Figure("new rows", 1 - found[3].mean(), "flagged")
 
 
-def nesting(panel: Panel, recipe: Recipe) -> Iterator[Figure]:
+def nesting(panel: SitePanel, recipe: Recipe) -> Iterator[Figure]:
     plain, nested = (
         r2_score(panel.y, validated(panel, replace(recipe, nested=nested)).members.mean(axis=1))
         for nested in (False, True)
@@ -126,7 +126,7 @@ def nesting(panel: Panel, recipe: Recipe) -> Iterator[Figure]:
     )
 
 
-def features(panel: Panel, recipe: Recipe) -> Iterator[Figure]:
+def features(panel: SitePanel, recipe: Recipe) -> Iterator[Figure]:
     """The R² that is lost without each meta feature, on the same base columns."""
     columns = validated(panel, replace(recipe, meta_repeats=1)).columns
     whole = {"panel": panel, "columns": columns, "recipe": recipe}

@@ -4,7 +4,9 @@ import doctest
 import inspect
 import re
 from importlib import import_module
+from typing import Protocol
 
+import numpy as np
 import pytest
 
 import trueband
@@ -15,6 +17,7 @@ from trueband.methods import registry as methods
 # Each of these lists its public names in `__all__`.
 MODULES = [
     "trueband",
+    "trueband.binned",
     "trueband.compiled",
     "trueband.data.aqs",
     "trueband.data.downloads",
@@ -22,8 +25,12 @@ MODULES = [
     "trueband.data.registry",
     "trueband.data.synthetic",
     "trueband.forecasters.contract",
+    "trueband.harness.results",
+    "trueband.harness.tasks",
     "trueband.methods.kernel",
     "trueband.methods.plain",
+    "trueband.report.bands",
+    "trueband.stack",
     "trueband.support.libraries",
 ]
 
@@ -70,8 +77,8 @@ def signature(name):
     named = PUBLIC[name]
     if hasattr(named, "model_rebuild"):  # A pydantic model has no signature of its own until it is built.
         named.model_rebuild()
-    is_exception = inspect.isclass(named) and issubclass(named, Exception)
-    return inspect.Signature() if is_exception else inspect.signature(named)
+    takes_anything = inspect.isclass(named) and (issubclass(named, Exception) or Protocol in named.__bases__)
+    return inspect.Signature() if takes_anything else inspect.signature(named)
 
 
 @pytest.mark.parametrize("name", PUBLIC)
@@ -115,3 +122,10 @@ def test_there_is_an_example_and_it_runs(name, tmp_path, monkeypatch):
     example = doctest.DocTestParser().get_doctest(docstring(name), {"__name__": "example"}, name, None, None)
     failed, attempted = doctest.DocTestRunner(verbose=False).run(example)
     assert attempted and not failed
+
+
+@pytest.mark.parametrize("name", dir(trueband.methods))
+def test_a_setting_that_is_said_to_be_unused_changes_nothing(name):
+    function, scores = getattr(trueband.methods, name), np.random.default_rng(0).normal(size=300)
+    unused = re.findall(r"^(\w+) : \w+\n +Not used", function.__doc__, re.MULTILINE)
+    np.testing.assert_array_equal(function(scores, **dict.fromkeys(unused, 7))["q"], function(scores)["q"])

@@ -16,7 +16,7 @@ from sklearn.tree import ExtraTreeRegressor
 
 from trueband import InputError
 from trueband.stack import SpaceTimeKFold, base, learners
-from trueband.stack.base import Columns
+from trueband.stack.base import BaseColumns
 from trueband.stack.folds import Scheme
 from trueband.stack.meta import Member, mean_prediction, meta_member
 from trueband.stack.recipe import Recipe
@@ -96,7 +96,7 @@ def test_each_meta_feature_recovers_an_effect_that_the_base_layer_missed(panel, 
     east, region = panel.plane[:, 0] / panel.plane[:, 0].std() - 1.7, panel.site % 2
     effect = {"lags": lagged, "fields": east, "regions": 2 * region - 1, "interactions": east * signal}[term]
     panel = replace(panel, y=signal + effect + 0.1 * noise, region=region)
-    columns = Columns(signal[:, None, None], signal[:, None], lagged[:, None, None], np.empty(0))
+    columns = BaseColumns(signal[:, None, None], signal[:, None], lagged[:, None, None], np.empty(0))
     recipe = Recipe(Scheme("site"), learners.as_learners("elastic_net"), dropout=0)
     without = {
         "lags": (panel, columns._replace(lagged=columns.lagged[:, :0]), recipe),
@@ -115,7 +115,7 @@ def test_each_meta_feature_recovers_an_effect_that_the_base_layer_missed(panel, 
 def test_weights_by_place_predict_what_the_fitted_table_does(panel, settings):
     generator = np.random.default_rng(0)
     shapes = [(2, 1), (1,), (2, 1), (2, 1)]
-    columns = Columns(*(generator.standard_normal((len(panel), *shape)) for shape in shapes))
+    columns = BaseColumns(*(generator.standard_normal((len(panel), *shape)) for shape in shapes))
     member = Member(panel, columns, Recipe(Scheme("site"), learners.as_learners("mlp"), **settings), 0)
     mean, table, family = member._table(panel, columns)
     member.coefficients = generator.standard_normal(len(family))

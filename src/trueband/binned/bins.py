@@ -16,21 +16,34 @@ Support = tuple[float | None, float | None]
 
 
 def prepare_bins_and_centers(minval: float, maxval: float, nclasses: int) -> tuple[np.ndarray, np.ndarray]:
-    """The edges and centres of `nclasses` even bins from `minval` to `maxval`. Outer edges are infinite.
+    """The edges and centres of even bins, whose classes a regression network can be trained to predict.
 
-    These are the bins of Keren, Cummins and Schuller 2018, "Calibrated Prediction Intervals for Neural
-    Network Regressors".
+    Parameters
+    ----------
+    minval : float
+        The least training label.
+    maxval : float
+        The greatest training label.
+    nclasses : int
+        The number of bins, 2 or more.
 
-    Parameters:
-        minval: The least training label.
-        maxval: The greatest training label.
-        nclasses: The number of bins, 2 or more.
+    Returns
+    -------
+    bins : ndarray, shape (nclasses + 1,)
+        The edges. The outer two are infinite, so that every label has a bin.
+    centers : ndarray, shape (nclasses,)
+        The middle of each bin, as if the outer edges were `minval` and `maxval`.
 
-    Example:
-        >>> from trueband.binned import prepare_bins_and_centers
-        >>> bins, centers = prepare_bins_and_centers(0, 6, 3)
-        >>> bins.tolist(), centers.tolist()
-        ([-inf, 2.0, 4.0, inf], [1.0, 3.0, 5.0])
+    References
+    ----------
+    Keren, Cummins and Schuller 2018, "Calibrated prediction intervals for neural network regressors".
+
+    Examples
+    --------
+    >>> from trueband.binned import prepare_bins_and_centers
+    >>> bins, centers = prepare_bins_and_centers(0, 6, 3)
+    >>> bins.tolist(), centers.tolist()
+    ([-inf, 2.0, 4.0, inf], [1.0, 3.0, 5.0])
     """
     if not isinstance(nclasses, Integral) or nclasses < 2:
         raise InputError(f"nclasses is {nclasses!r}, but must be a whole number of at least 2.")
@@ -44,19 +57,29 @@ def prepare_bins_and_centers(minval: float, maxval: float, nclasses: int) -> tup
 
 
 def create_class_labels(real_labels: ArrayLike, bins: ArrayLike) -> np.ndarray:
-    """The bin of each label, counted from 0. A label on an edge belongs to the upper bin.
+    """The bin of each label, which is the class to train a network on.
 
-    Train a classifier on these, as in Keren, Cummins and Schuller 2018, "Calibrated Prediction Intervals for
-    Neural Network Regressors".
+    Parameters
+    ----------
+    real_labels : array_like, shape (rows,)
+        Finite numbers between the outer edges.
+    bins : array_like, shape (bins + 1,)
+        The edges of the bins, in rising order.
 
-    Parameters:
-        real_labels: Finite numbers between the outer edges.
-        bins: The rising edges, one more than there are bins.
+    Returns
+    -------
+    ndarray of int, shape (rows,)
+        Bins are counted from 0. A label on an edge belongs to the upper bin.
 
-    Example:
-        >>> from trueband.binned import create_class_labels
-        >>> create_class_labels([0.5, 2, 5.9], [0, 2, 4, 6]).tolist()
-        [0, 1, 2]
+    References
+    ----------
+    Keren, Cummins and Schuller 2018, "Calibrated prediction intervals for neural network regressors".
+
+    Examples
+    --------
+    >>> from trueband.binned import create_class_labels
+    >>> create_class_labels([0.5, 2, 5.9], [0, 2, 4, 6]).tolist()
+    [0, 1, 2]
     """
     edges = _as_edges(bins)
     return _bin_of(_as_labels(real_labels, "real_labels", edges[0], edges[-1]), edges)
@@ -100,7 +123,7 @@ class Bins:
 
     @cached_property
     def knots(self) -> np.ndarray:
-        """Finite edges to interpolate between: an outer bin reaches as far past its centre as before it."""
+        """The edges to interpolate between. The outer ones mirror their neighbours about the centres."""
         first, last = 2 * self.centers[[0, -1]] - self.edges[[1, -2]]
         return np.clip([first, *self.edges[1:-1], last], self.low, self.high)
 

@@ -4,7 +4,6 @@ The interval score is the sum of the two ends' pinball losses, so some validatio
 loss. The others set the margin, as in Romano, Patterson and Candès 2019, "Conformalized Quantile Regression".
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -14,27 +13,26 @@ from trueband.binned.bins import Bins
 from trueband.binned.choice import Choice
 from trueband.binned.logits import Logits
 from trueband.binned.softmax import Softmax
-from trueband.binned.tuning import BLENDED_SHARES, tune_ends, tune_softmax
+from trueband.binned.tuning import BLENDED_SHARES, spare_rows, tune_ends, tune_softmax
 from trueband.metrics import conformal_rank
 
-# On fewer rows than these, tuning the temperature or the ends adds more noise than it removes.
-_FEWEST_FOR_TEMPERATURE, _FEWEST_FOR_ENDS = 20, 100
+# On fewer rows than this, tuning the ends adds more noise than it removes.
+_FEWEST_FOR_ENDS = 100
 _MOST_TUNED = 10_000
-# Rows are spared for tuning only while those that set the margin hold this many misses.
-_FEWEST_MISSES = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Blend:
-    """Ends = weights @ (1, mean, standard deviation, quantiles at `shares`), moved out by `margin` units.
+    """The rule of `blend`: each end is a weighted sum of terms, moved outward by `margin` units.
 
-    A row's unit is `typical_width` plus its own width between the softmax's quantiles. With untuned
-    ends, it is the label's unit.
+    The terms are 1, the softmax's mean, its standard deviation, and its quantiles at `shares`. A row's unit
+    is `typical_width` plus the distance between its last two quantiles. If the ends were not tuned, the unit
+    is 1.
     """
 
     temperature: float
     blur: int
-    shares: np.ndarray = field(repr=False)  # The level's own two come last.
+    shares: np.ndarray = field(repr=False)  # The last two are (1 - level) / 2 and (1 + level) / 2.
     weights: np.ndarray = field(repr=False)
     typical_width: float | None = None
     margin: float = 0.0
@@ -51,7 +49,7 @@ class Blend:
 
 
 def calibrate_blend(logits: Logits, labels: np.ndarray, bins: Bins, levels: Sequence[float]) -> list[Choice]:
-    """The rows are shuffled before they are split, in a way that depends on their number alone."""
+    """Calibrate `blend` at each level. Rows are split by a shuffle that depends only on their number."""
     order = np.random.default_rng(0).permutation(len(labels))
     by_split: dict[int, list[float]] = {}
     for level in levels:
@@ -65,10 +63,9 @@ def calibrate_blend(logits: Logits, labels: np.ndarray, bins: Bins, levels: Sequ
 
 
 def _tuned_rows(rows: int, level: float) -> int:
-    spare = min(rows * 3 // 5, rows - math.ceil(_FEWEST_MISSES / (1 - level)), _MOST_TUNED)
-    if spare < _FEWEST_FOR_ENDS:
-        spare = min(spare, rows // 3)
-    return spare if spare >= _FEWEST_FOR_TEMPERATURE else 0
+    """Up to three fifths of the rows if that is enough to tune the ends, or else up to a third."""
+    spare = spare_rows(rows, level, min(rows * 3 // 5, _MOST_TUNED))
+    return spare if spare >= _FEWEST_FOR_ENDS else spare_rows(rows, level, rows // 3)
 
 
 def _calibrate_split(
@@ -113,6 +110,6 @@ def _with_margin(blend: Blend, terms: np.ndarray, labels: np.ndarray, level: flo
 
 
 def _describe(softmax: Softmax, shares: np.ndarray) -> np.ndarray:
-    """The terms of a blend, one to a line."""
+    """The terms of a blend, as an array (terms, rows)."""
     means, deviations = softmax.moments(softmax.bins.knots)
     return np.vstack([np.ones_like(means), means, deviations, softmax.quantiles(shares)])

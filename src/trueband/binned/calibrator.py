@@ -22,7 +22,7 @@ from trueband.binned.windows import Window, calibrate_mass, calibrate_temperatur
 from trueband.metrics import conformal_rank
 from trueband.support.errors import InputError, spelled
 
-# The algorithms by name. Each is given only the levels that its rows can bound.
+# The algorithms by name. Each is given only the levels for which there are enough validation rows.
 ALGORITHMS: dict[str, Callable[[Logits, np.ndarray, Bins, Sequence[float]], list[Choice]]] = {
     "temperature": calibrate_temperature,
     "empirical": calibrate_mass,
@@ -39,31 +39,61 @@ def algorithm_name(given: object, names: Iterable[str] = ALGORITHMS) -> str:
 
 
 class BinnedCalibrator:
-    """Calibrated intervals from a softmax over bins. After `fit`, `choices` says what was chosen.
+    """Calibrated intervals from a network that predicts a softmax over bins of the label.
 
-    "temperature" and "empirical" are from Keren, Cummins and Schuller 2018, "Calibrated Prediction Intervals
-    for Neural Network Regressors". "blend" builds on Romano, Patterson and Candès 2019, "Conformalized
-    Quantile Regression". "density" is from Izbicki, Shimizu and Stern 2022, "CD-split and HPD-split".
+    Call `fit` on validation rows that the network was not trained on, and then `predict` on new rows from the
+    same population. This does not suit time series.
 
-    Parameters:
-        bins: The rising edges, one more than there are bins.
-        centers: One point inside each bin.
-        level: The wanted coverage, such as 0.9, or a list of them.
-        algorithm: "blend", "empirical", "temperature", or "density" for sets of several pieces. "Temperature
-            Scaling" and "Empirical Calibration" are accepted too.
-        support: The least and greatest possible label. None leaves a side open. By default, the outer edges.
+    Parameters
+    ----------
+    bins : array_like, shape (bins + 1,)
+        The edges of the bins, in rising order. The outer two may be infinite.
+    centers : array_like, shape (bins,)
+        One point inside each bin.
+    level : float or list of float, default 0.9
+        The wanted coverage, between 0 and 1. The interval of each level contains those of lower levels.
+    algorithm : str, default "blend"
+        How the softmax becomes an interval.
 
-    Example:
-        >>> import numpy as np
-        >>> from trueband.binned import BinnedCalibrator, prepare_bins_and_centers
-        >>> bins, centers = prepare_bins_and_centers(-5, 5, 40)
-        >>> random = np.random.default_rng(0)
-        >>> means = random.uniform(-1, 1, 4000)
-        >>> logits, labels = -((centers - means[:, None]) ** 2), random.normal(means)
-        >>> calibrator = BinnedCalibrator(bins, centers, level=0.9).fit(logits[:2000], labels[:2000])
-        >>> lower, upper = calibrator.predict(logits[2000:])
-        >>> print(np.mean((lower <= labels[2000:]) & (labels[2000:] <= upper)).round(1))
-        0.9
+        - "blend": each end is a learnt blend of the softmax's quantiles, moved by a conformal margin.
+        - "empirical": a window of bins grows around the mean until it holds a calibrated mass.
+        - "temperature": that mass is `level`, and the softmax's temperature is calibrated instead.
+        - "density": the densest bins are taken first, so a set may have several pieces. See `predict_sets`.
+
+        The paper's names "Temperature Scaling" and "Empirical Calibration" are accepted too.
+    support : (float or None, float or None), optional
+        The least and the greatest label that is possible, which no interval passes. None leaves a side open.
+        The default is the outer edges of `bins`.
+
+    Attributes
+    ----------
+    choices : list of Choice
+        What `fit` settled on, for each group and level.
+
+    References
+    ----------
+    "temperature" and "empirical" are from Keren, Cummins and Schuller 2018, "Calibrated prediction intervals
+    for neural network regressors". "blend" builds on Romano, Patterson and Candès 2019, "Conformalized
+    quantile regression". "density" is from Izbicki, Shimizu and Stern 2022, "CD-split and HPD-split". See
+    docs/binned.md.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from trueband.binned import BinnedCalibrator, prepare_bins_and_centers
+    >>> bins, centers = prepare_bins_and_centers(-5, 5, 40)
+    >>> random = np.random.default_rng(0)
+    >>> means = random.uniform(-1, 1, 4000)
+    >>> logits, labels = -((centers - means[:, None]) ** 2), random.normal(means)
+    >>> calibrator = BinnedCalibrator(bins, centers, level=0.9).fit(logits[:2000], labels[:2000])
+    >>> lower, upper = calibrator.predict(logits[2000:])
+    >>> lower.shape, calibrator.predict_sets(logits[2000:])[0].shape
+    ((2000,), (2000, 1))
+    >>> round(calibrator.assess(logits[2000:], labels[2000:])[0]["coverage"], 1)
+    0.9
+    >>> calibrator.save("calibrator.npz")
+    >>> BinnedCalibrator.load("calibrator.npz").algorithm
+    'blend'
     """
 
     def __init__(
@@ -80,30 +110,64 @@ class BinnedCalibrator:
         self.choices: list[Choice] = []
 
     def fit(self, logits: ArrayLike, labels: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
-        """Calibrate on rows that the network was not trained on. None of them is kept.
+        """Calibrate on rows that the network was not trained on. The rows themselves are not kept.
 
-        Parameters:
-            logits: Logits or probabilities, (rows, bins).
-            labels: The true value of each row.
-            groups: Text or a number for each row. Each group is then calibrated on its own rows.
+        If there are too few rows for a level, its intervals are the whole support, with a `LevelWarning`.
+
+        Parameters
+        ----------
+        logits : array_like, shape (rows, bins)
+            The network's logits, log probabilities or probabilities, as an array, frame or tensor.
+        labels : array_like, shape (rows,)
+            The true value of each row.
+        groups : array_like, shape (rows,), optional
+            Text or a number for each row. Each group is then calibrated on its own rows, so that the level
+            holds within it. Aim for 200 rows in each.
+
+        Returns
+        -------
+        BinnedCalibrator
+            This calibrator.
         """
         return self._fit(*self._labelled(logits, labels, "logits", "labels"), groups)
 
     def predict(self, logits: ArrayLike, *, groups: ArrayLike | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """The lower and upper ends: each (rows,) for one level, or (levels, rows) for a list.
+        """The lower and upper end of each row's interval.
 
-        Parameters:
-            logits: Logits or probabilities, (rows, bins). One row as a flat array gives no axis of rows.
-            groups: The group of each row, or one for all. It is needed if `fit` had groups.
+        Parameters
+        ----------
+        logits : array_like, shape (rows, bins)
+            The network's logits, log probabilities or probabilities, as an array, frame or tensor. A single
+            row may be a flat array.
+        groups : array_like, optional
+            The group of each row, or one group for all. Give it if, and only if, `fit` had groups.
+
+        Returns
+        -------
+        lower, upper : ndarray
+            Their shape is (rows,) for one level, and (levels, rows) for a list. A flat row gives no axis of
+            rows.
         """
         return self._predict(Logits.checked(logits, len(self._bins), "logits"), groups)
 
     def predict_sets(
         self, logits: ArrayLike, *, groups: ArrayLike | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """As `predict`, with a last axis of pieces in rising order. NaN fills the places that a row leaves.
+        """The ends of each piece of each row's prediction set. Only "density" gives more than one piece.
 
-        Only "density" gives more than one piece.
+        Parameters
+        ----------
+        logits : array_like, shape (rows, bins)
+            The network's logits, log probabilities or probabilities, as an array, frame or tensor. A single
+            row may be a flat array.
+        groups : array_like, optional
+            The group of each row, or one group for all. Give it if, and only if, `fit` had groups.
+
+        Returns
+        -------
+        lower, upper : ndarray
+            As from `predict`, with a further, last axis of pieces in rising order. A row that has fewer
+            pieces than others is padded with NaN.
         """
         rows = Logits.checked(logits, len(self._bins), "logits")
         sets = self._sets(rows, groups)
@@ -113,9 +177,23 @@ class BinnedCalibrator:
     def assess(
         self, logits: ArrayLike, labels: ArrayLike, *, groups: ArrayLike | None = None
     ) -> list[dict[str, Any]]:
-        """How each level's intervals or sets do on labelled rows. The parameters are those of `fit`.
+        """The coverage, width and score of the intervals or sets on labelled rows.
 
-        With `groups`, there is a result for each group and level, whether or not `fit` had groups.
+        Parameters
+        ----------
+        logits : array_like, shape (rows, bins)
+            The network's logits, log probabilities or probabilities, as an array, frame or tensor.
+        labels : array_like, shape (rows,)
+            The true value of each row.
+        groups : array_like, shape (rows,), optional
+            The group of each row, to get a result for each group. It is needed if `fit` had groups, and
+            allowed if not.
+
+        Returns
+        -------
+        list of dict
+            One for each group and level, with `level`, `coverage`, `infinite_share`, `mean_width`,
+            `interval_score` and, if there are groups, `group`.
         """
         rows, y = self._labelled(logits, labels, "logits", "labels")
         lowers, uppers = self._sets(rows, None if None in self._rules() else groups)
@@ -126,7 +204,13 @@ class BinnedCalibrator:
         ]
 
     def save(self, path: str | Path) -> None:
-        """Write the fitted calibrator to `path`, as an .npz file with no pickle and no validation rows."""
+        """Write the fitted calibrator to a file, which holds no pickle and no validation rows.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file, by convention an `.npz`.
+        """
         # Imported here and in `load`, because the file libraries would slow every import of this package.
         from trueband.binned.saving import write_calibrator
 
@@ -142,7 +226,17 @@ class BinnedCalibrator:
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """The calibrator that `save` wrote to `path`, in this release or an earlier one."""
+        """The calibrator that `save` wrote.
+
+        Parameters
+        ----------
+        path : str or Path
+            A file from this release or an earlier one.
+
+        Returns
+        -------
+        BinnedCalibrator
+        """
         from trueband.binned.saving import read_calibrator
 
         settings, choices = read_calibrator(Path(path))
@@ -228,27 +322,47 @@ def get_calibrated_pis(
     *,
     support: Support | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The lower and upper ends for the test rows, calibrated on the validation rows.
+    """Intervals for the test rows, calibrated on the validation rows, in one call.
 
-    This is the call of Keren, Cummins and Schuller 2018, "Calibrated Prediction Intervals for Neural Network
-    Regressors". `BinnedCalibrator` does the same in two steps, and also has groups, sets and saving.
+    The arguments are those of the paper's program. `BinnedCalibrator` does the same in two steps, and also
+    has groups, sets and saving.
 
-    Parameters:
-        algorithm: As for `BinnedCalibrator`.
-        confidence_level: The wanted coverage, such as 0.9, or a list of them.
-        validation_logits: Logits or probabilities, (rows, bins), of rows the network was not trained on.
-        validation_real_labels: The true value of each of those rows.
-        test_logits: Logits or probabilities of the rows that need intervals.
-        bins: The rising edges, one more than there are bins.
-        centers: One point inside each bin.
-        support: The least and greatest possible label. None leaves a side open. By default, the outer edges.
+    Parameters
+    ----------
+    algorithm : str
+        "blend", "empirical", "temperature" or "density", as `BinnedCalibrator` describes them.
+    confidence_level : float or list of float
+        The wanted coverage, such as 0.9.
+    validation_logits : array_like, shape (validation rows, bins)
+        Logits or probabilities, for rows that the network was not trained on.
+    validation_real_labels : array_like, shape (validation rows,)
+        The true value of each of those rows.
+    test_logits : array_like, shape (rows, bins)
+        Logits or probabilities, for the rows that need intervals.
+    bins : array_like, shape (bins + 1,)
+        The edges of the bins, in rising order. The outer two may be infinite.
+    centers : array_like, shape (bins,)
+        One point inside each bin.
+    support : (float or None, float or None), optional
+        The least and the greatest label that is possible, which no interval passes. None leaves a side open.
+        The default is the outer edges of `bins`.
 
-    Example:
-        >>> from trueband.binned import get_calibrated_pis
-        >>> logits, labels = [[0, 3, 0]] * 20, [1.4] * 19 + [2.2]
-        >>> bins, centers = [0, 1, 2, 3], [0.5, 1.5, 2.5]
-        >>> get_calibrated_pis("empirical", 0.8, logits, labels, [[0, 3, 0], [0, 0, 5]], bins, centers)
-        (array([1., 2.]), array([2., 3.]))
+    Returns
+    -------
+    lower, upper : ndarray
+        Their shape is (rows,) for one level, and (levels, rows) for a list.
+
+    References
+    ----------
+    Keren, Cummins and Schuller 2018, "Calibrated prediction intervals for neural network regressors".
+
+    Examples
+    --------
+    >>> from trueband.binned import get_calibrated_pis
+    >>> logits, labels = [[0, 3, 0]] * 20, [1.4] * 19 + [2.2]
+    >>> bins, centers = [0, 1, 2, 3], [0.5, 1.5, 2.5]
+    >>> get_calibrated_pis("empirical", 0.8, logits, labels, [[0, 3, 0], [0, 0, 5]], bins, centers)
+    (array([1., 2.]), array([2., 3.]))
     """
     level = as_levels(confidence_level, "confidence_level")
     calibrator = BinnedCalibrator(bins, centers, level, algorithm, support=support)
@@ -267,23 +381,41 @@ def fixed_intervals(
     *,
     support: Support | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Uncalibrated ends: the narrowest windows that hold `level` of the softmax's own mass.
+    """Uncalibrated intervals: the narrowest windows of bins around the mean that hold `level` of the mass.
 
-    The windows are those of Keren, Cummins and Schuller 2018, "Calibrated Prediction Intervals for Neural
-    Network Regressors". Nothing is promised about their coverage.
+    Nothing is promised about their coverage.
 
-    Parameters:
-        logits: Logits or probabilities, (rows, bins), or one row as a flat array.
-        bins: The rising edges, one more than there are bins.
-        centers: One point inside each bin.
-        level: The mass to hold, such as 0.9, or a list of them.
-        temperature: What the logits are divided by.
-        support: The least and greatest possible label. None leaves a side open. By default, the outer edges.
+    Parameters
+    ----------
+    logits : array_like, shape (rows, bins)
+        The network's logits, log probabilities or probabilities, as an array, frame or tensor. A single row
+        may be a flat array.
+    bins : array_like, shape (bins + 1,)
+        The edges of the bins, in rising order. The outer two may be infinite.
+    centers : array_like, shape (bins,)
+        One point inside each bin.
+    level : float or list of float, default 0.9
+        The share of the softmax's mass to hold.
+    temperature : float, default 1
+        What the logits are divided by. A higher one gives wider intervals.
+    support : (float or None, float or None), optional
+        The least and the greatest label that is possible, which no interval passes. None leaves a side open.
+        The default is the outer edges of `bins`.
 
-    Example:
-        >>> from trueband.binned import fixed_intervals
-        >>> fixed_intervals([[0.1, 0.8, 0.1]], [0, 1, 2, 3], [0.5, 1.5, 2.5], level=0.7)
-        (array([1.]), array([2.]))
+    Returns
+    -------
+    lower, upper : ndarray
+        Their shape is (rows,) for one level, and (levels, rows) for a list.
+
+    References
+    ----------
+    Keren, Cummins and Schuller 2018, "Calibrated prediction intervals for neural network regressors".
+
+    Examples
+    --------
+    >>> from trueband.binned import fixed_intervals
+    >>> fixed_intervals([[0.1, 0.8, 0.1]], [0, 1, 2, 3], [0.5, 1.5, 2.5], level=0.7)
+    (array([1.]), array([2.]))
     """
     if not isinstance(temperature, Real) or not 0 < float(temperature) < math.inf:
         raise InputError(f"temperature is {temperature!r}, but must be a finite number above 0.")

@@ -14,24 +14,28 @@ from trueband.binned.softmax import Softmax
 
 
 class LevelWarning(UserWarning):
-    """A level could not be reached in the usual way. The intervals are widened, and still cover.
+    """A warning that a level could not be reached in the usual way, so the intervals were widened.
 
-    Its one parameter is the message, which is also the `note` of the level's `Choice`. The usual cause is too
-    few rows for the conformal rank (Vovk, Gammerman and Shafer 2005, "Algorithmic Learning in a Random
-    World").
+    The usual cause is too few validation rows for the conformal rank. The message is also the `note` of the
+    level's `Choice`.
 
-    Example:
-        >>> import warnings
-        >>> from trueband.binned import BinnedCalibrator, LevelWarning
-        >>> with warnings.catch_warnings(action="ignore", category=LevelWarning):
-        ...     calibrator = BinnedCalibrator([0, 1, 2], [0.5, 1.5]).fit([[3, 0]], [0.4])
-        >>> calibrator.choices[0].note
-        'Level 0.9 needs at least 9 validation rows, not 1. Every interval is the whole support.'
+    References
+    ----------
+    Vovk, Gammerman and Shafer 2005, "Algorithmic learning in a random world".
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from trueband.binned import BinnedCalibrator, LevelWarning
+    >>> with warnings.catch_warnings(action="ignore", category=LevelWarning):
+    ...     calibrator = BinnedCalibrator([0, 1, 2], [0.5, 1.5]).fit([[3, 0]], [0.4])
+    >>> calibrator.choices[0].note
+    'Level 0.9 needs at least 9 validation rows, not 1. Every interval is the whole support.'
     """
 
 
 class IntervalRule(Protocol):
-    """A way from a distribution to an interval."""
+    """A fitted rule that turns a softmax, at its `temperature` and `blur`, into an interval."""
 
     @property
     def temperature(self) -> float: ...
@@ -46,23 +50,36 @@ class IntervalRule(Protocol):
 class Choice:
     """What `BinnedCalibrator.fit` settled on for one level, in one group.
 
-    `coverage_range` follows Vovk 2012, "Conditional Validity of Inductive Conformal Predictors".
+    Parameters
+    ----------
+    level : float
+        The wanted coverage.
+    rule : IntervalRule
+        How logits become an interval or a set. Printing it shows what was fitted, such as the temperature.
+    hits : int
+        How many of `rows` the rule covers.
+    rows : int
+        How many validation rows the rule was calibrated on, apart from any that were used for tuning.
+    note : str, optional
+        Why the level was not reached in the usual way, if it was not.
+    whole_support : bool, default False
+        Whether every interval is the whole support.
+    group : str or number, optional
+        The group that the rule serves, or None if there are no groups.
 
-    Parameters:
-        level: The wanted coverage.
-        rule: How logits become an interval or a set.
-        hits: How many of `rows` the rule covers.
-        rows: How many validation rows set the rule.
-        note: Why the level was not reached in the usual way, if it was not.
-        whole_support: Whether every interval is the whole support.
-        group: The group that the rule serves, or None if there are no groups.
+    References
+    ----------
+    `coverage_range` follows Vovk 2012, "Conditional validity of inductive conformal predictors".
 
-    Example:
-        >>> from trueband.binned import BinnedCalibrator
-        >>> calibrator = BinnedCalibrator([0, 1, 2], [0.5, 1.5], 0.8, "empirical")
-        >>> (choice,) = calibrator.fit([[3, 0]] * 20, [0.4] * 18 + [1.6] * 2).choices
-        >>> choice.hits, choice.rows, choice.coverage
-        (18, 20, 0.9)
+    Examples
+    --------
+    >>> from trueband.binned import BinnedCalibrator
+    >>> calibrator = BinnedCalibrator([0, 1, 2], [0.5, 1.5], 0.8, "empirical")
+    >>> (choice,) = calibrator.fit([[3, 0]] * 20, [0.4] * 18 + [1.6] * 2).choices
+    >>> choice.hits, choice.rows, choice.coverage
+    (18, 20, 0.9)
+    >>> [round(end, 2) for end in choice.coverage_range]
+    [0.68, 0.97]
     """
 
     level: float
@@ -75,11 +92,12 @@ class Choice:
 
     @property
     def coverage(self) -> float:
+        """The share of the validation rows that the rule covers."""
         return self.hits / self.rows
 
     @property
     def coverage_range(self) -> tuple[float, float]:
-        """Where the coverage of new rows lies, for 95% of validation sets of this size."""
+        """The range in which the coverage of new rows lies, for 95% of validation sets of this size."""
         from scipy.special import betaincinv
 
         if self.whole_support:

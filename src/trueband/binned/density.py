@@ -15,12 +15,11 @@ from trueband.binned.bins import Bins
 from trueband.binned.choice import Choice
 from trueband.binned.logits import Logits
 from trueband.binned.softmax import Softmax
+from trueband.binned.tuning import spare_rows
 from trueband.binned.windows import whole_support_choice
 from trueband.metrics import conformal_rank
 
-_FEWEST_TUNED, _MOST_TUNED = 20, 1000
-# Rows are spared for tuning only while those that set the tail hold this many misses.
-_FEWEST_MISSES = 3
+_MOST_TUNED = 1000
 # Without a floor, a few labels in bins with no mass would decide the temperature.
 _LEAST_MASS = 1e-6
 
@@ -56,11 +55,14 @@ class DensestBins:
 def calibrate_density(
     logits: Logits, labels: np.ndarray, bins: Bins, levels: Sequence[float]
 ) -> list[Choice]:
-    """Some rows tune the softmax for every level, so that the sets are nested. The others set the tails."""
+    """Calibrate `density` at each level.
+
+    Some rows tune the softmax, once for all levels so that their sets are nested. The others set each `tail`.
+    """
     rows, classes = len(labels), bins.of(labels)
-    spare = min(rows // 3, rows - math.ceil(_FEWEST_MISSES / (1 - max(levels, default=0))), _MOST_TUNED)
+    spare = spare_rows(rows, max(levels, default=0), min(rows // 3, _MOST_TUNED))
     order = np.random.default_rng(0).permutation(rows)
-    tuning, ranking = np.split(order, [spare if spare >= _FEWEST_TUNED else 0])
+    tuning, ranking = np.split(order, [spare])
     temperature, blur = _likeliest(logits[tuning], classes[tuning], bins) if len(tuning) else (1.0, 0)
     reached = np.append(bins.knots, labels[tuning])
     low, high = float(reached.min()), float(reached.max())

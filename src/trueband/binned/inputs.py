@@ -11,7 +11,7 @@ Group = str | int | float
 
 
 def as_numbers(values: ArrayLike, name: str) -> np.ndarray:
-    """An array of real numbers. One that exists keeps its type, so that it is not copied."""
+    """An array of real numbers. A numeric array keeps its type, so that it is not copied."""
     try:
         array = np.asarray(_readable(values))
         if array.dtype.kind in "cmM":
@@ -24,7 +24,7 @@ def as_numbers(values: ArrayLike, name: str) -> np.ndarray:
 
 
 def _readable(values: Any) -> Any:
-    """NumPy cannot read a PyTorch tensor that tracks gradients, is on another device or holds bfloat16."""
+    """A PyTorch tensor in a form that NumPy can read: on the CPU, with no gradients, and not bfloat16."""
     if not hasattr(values, "requires_grad"):
         return values
     tensor = values.detach().cpu()
@@ -54,7 +54,7 @@ def as_levels(levels: ArrayLike, name: str) -> np.ndarray:
     for level in given[~((given > 0) & (given < 1))]:
         hint = f"{level / 100:g} for {level:g}%" if 1 < level < 100 else "0.9 for 90%"
         raise InputError(f"{name} must lie strictly between 0 and 1, such as {hint}, but is {level}.")
-    # Through text, a float32's 0.9 stays 0.9.
+    # Going through text keeps a float32's 0.9 from becoming 0.899999976.
     return given.astype(str).astype(float)
 
 

@@ -12,8 +12,8 @@ from trueband.support.errors import InputError
 
 # A block should stay in the processor's cache, yet have enough rows to be worth a NumPy call for each bin.
 _BLOCK_CELLS, _FEWEST_BLOCK_ROWS = 100_000, 256
-# How far from 1 probabilities may sum. An array's type does not tell: it may hold values that were rounded
-# to 16 bits, or written as text with three decimals.
+# How far from 1 a row of probabilities may sum. It is generous whatever the array's type, as the values may
+# once have been rounded to 16 bits, or written as text with three decimals.
 _SUM_ROUNDING = 0.02
 
 Rows = slice | np.ndarray
@@ -22,7 +22,7 @@ Rows = slice | np.ndarray
 @dataclass(frozen=True, eq=False)
 class Logits:
     values: np.ndarray  # (rows, bins). Logits stay in the user's own type and memory.
-    tops: np.ndarray  # Each row's greatest.
+    tops: np.ndarray  # Each row's greatest logit.
     is_one_row: bool = False  # Whether it was given as a flat array.
 
     @classmethod
@@ -63,15 +63,20 @@ class Logits:
         return (slice(start, start + size) for start in range(0, len(self), size))
 
     def spaced(self, rows: int) -> slice:
-        """At most so many rows, from top to bottom."""
+        """A slice of at most this many rows, evenly spaced."""
         return slice(None, None, -(-len(self) // rows))
 
     def temperatures(self) -> np.ndarray:
-        """Doubling temperatures, from one that leaves most rows a single bin to one that leaves them flat."""
+        """Temperatures to try, each twice the last.
+
+        They run from one so low that most rows have all their mass in one bin, to one so high that they are
+        flat.
+        """
         sample = self[self.spaced(100)]
         gaps = sample.tops[:, None] - sample.values
         leads = gaps.min(axis=1, where=gaps > 0, initial=np.inf)
-        leads = np.sort(leads[leads < 1e30])  # Beyond that, a logit is a mask.
+        # A larger gap comes from a huge negative logit that masks a bin.
+        leads = np.sort(leads[leads < 1e30])
         return 2.0 ** (np.arange(-6, 31) + (np.round(np.log2(leads[len(leads) // 2])) if len(leads) else 0))
 
 
@@ -79,7 +84,7 @@ def _are_probabilities(values: np.ndarray, name: str) -> bool:
     """Whether every row is non-negative and sums to 1. A few stray rows among such rows are refused."""
 
     def fitting(rows: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore", invalid="ignore"):  # Masks are huge logits.
+        with np.errstate(over="ignore", invalid="ignore"):  # Logits that mask bins may overflow a sum.
             return (rows.min(axis=1) >= 0) & (np.abs(rows.sum(axis=1, dtype=float) - 1) <= _SUM_ROUNDING)
 
     sample = values[:: len(values) // 100 + 1]

@@ -23,7 +23,7 @@ class SetMetrics(NamedTuple):
 def apply_as_sets(
     parts: Sequence[tuple[Rows, Sequence[IntervalRule]]], levels: int, logits: Logits, bins: Bins
 ) -> np.ndarray:
-    """The ends, as an array (2, levels, rows, pieces). A part is some rows, and their rule for each level."""
+    """The ends, as an array (2, levels, rows, pieces). A part is a group's rows and its rules."""
     found = []
     for rows, rules in parts:
         own, places = logits[rows], np.arange(len(logits))[rows]

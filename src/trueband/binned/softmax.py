@@ -13,10 +13,13 @@ _ROUNDING = 1e-13
 
 
 class Softmax:
-    """Bins run down the first axis and rows along the second, so each NumPy call serves every row."""
+    """The softmax of each row in a block of logits.
+
+    Inside, arrays are (bins, rows), so that each NumPy call works on one bin of every row.
+    """
 
     def __init__(self, logits: Logits, bins: Bins, temperature: float, blur: int = 0) -> None:
-        """`blur` shares each bin's mass evenly with so many bins on either side."""
+        """`blur` spreads each bin's mass evenly over itself and this many bins on either side."""
         self.bins, self._rows = bins, np.arange(len(logits))
         with np.errstate(over="ignore", under="ignore"):  # Either way the weight is 0, as it should be.
             weights = np.subtract(logits.values.T, logits.tops, order="C", dtype=float)
@@ -80,7 +83,7 @@ class Softmax:
 
 
 def _running_sums(weights: np.ndarray) -> np.ndarray:
-    """Line k is the sum of the first k lines. np.cumsum adds one number at a time, and is far slower."""
+    """`sums[k]` is the sum of `weights[:k]`. This is far faster than np.cumsum along the first axis."""
     sums = np.empty((len(weights) + 1, weights.shape[1]))
     so_far = sums[0]
     so_far.fill(0)

@@ -1,4 +1,4 @@
-"""What `blend` learns from its tuning rows: how to soften the softmax, and how to place each end."""
+"""How many validation rows to spare for tuning, and what `blend` tunes on them: the softmax and the ends."""
 
 import math
 from functools import cache
@@ -11,24 +11,39 @@ from trueband.binned.logits import Logits
 from trueband.binned.softmax import Softmax
 from trueband.metrics import pinball_loss
 
+# On fewer rows than this, tuning adds more noise than it removes.
+_FEWEST_TUNED = 20
+_FEWEST_MISSES = 3
 # The quantiles that are blended, beside the two that the level itself names.
 BLENDED_SHARES = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98)
-# A temperature is judged on these quantiles of this many rows. Using the same at every level steadies it.
+# A temperature is judged by the loss of these quantiles, on at most this many rows. Using the same quantiles
+# for every level makes the choice less noisy.
 _JUDGED_SHARES, _JUDGED_ROWS = np.array([0.05, 0.25, 0.75, 0.95]), 1000
-# A network learns each bin apart from its neighbours. This much blur, in standard deviations, evens them out.
+# A network learns each bin separately, so its softmax is jagged. This is the blur that smooths it, in
+# standard deviations.
 _BLUR = 0.5
-# How hard an end is pulled toward its starting point, and the rounding of its loss, in typical widths.
+# The ridge penalty that pulls an end toward its starting point, and how far the corner of its loss is
+# rounded, in typical widths.
 _PENALTY, _ROUNDING = 6.0, 0.04
 _REGRESSION_ROUNDS = 20
+
+
+def spare_rows(rows: int, level: float, most: int) -> int:
+    """How many of the validation rows to tune on, up to `most`. It is 0 if too few can be spared.
+
+    The other rows set the conformal threshold, so enough must be left to expect a few misses among them.
+    """
+    spare = min(most, rows - math.ceil(_FEWEST_MISSES / (1 - level)))
+    return spare if spare >= _FEWEST_TUNED else 0
 
 
 def tune_softmax(
     logits: Logits, labels: np.ndarray, bins: Bins, rows: np.ndarray, *, wary: bool
 ) -> tuple[float, int]:
-    """A temperature and a blur.
+    """The temperature and the blur that suit these rows.
 
-    Be `wary` where no regression follows that could repair a poor choice. Then there is no blur, and a
-    temperature must beat 1 by more than a standard error.
+    Set `wary` if the ends will not be tuned afterwards, which could repair a poor choice here. Then there is
+    no blur, and a temperature must beat 1 by more than a standard error.
     """
     logits, labels = logits[rows[:_JUDGED_ROWS]], labels[rows[:_JUDGED_ROWS]]
     shares = _JUDGED_SHARES[:, None]
@@ -63,12 +78,13 @@ def tune_ends(terms: np.ndarray, shares: np.ndarray, labels: np.ndarray, width: 
     median = steadied[BLENDED_SHARES.index(0.5)]
 
     def tuned(start: np.ndarray, share: float) -> np.ndarray:
-        # All directions bear one penalty, so a shorter one is used less freely.
+        # All directions have the same penalty, so a shorter one is used less.
         directions = np.array(
             [
                 *(other - start for other in steadied[:-2]),
                 0.5 * (np.quantile(labels, share) * one - start),  # Toward ignoring the network.
-                0.5 * (median - np.median(labels) * one),  # Away from the middle, if the network is timid.
+                # Away from the middle label, if the network underfits.
+                0.5 * (median - np.median(labels) * one),
                 0.3 * width * one,
             ]
         )

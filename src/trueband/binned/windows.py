@@ -131,7 +131,10 @@ class _TemperatureSearch:
         return cold
 
     def _bisect(self, cold: float, hot: float, tail: float, rank: int) -> float:
-        """A guess above `cold`. A row that has one outcome at both ends is presumed to have it between."""
+        """A better guess at the lowest temperature, above `cold`.
+
+        To save time, a row that is a hit at both ends, or a miss at both, is assumed to be so in between.
+        """
         at_cold, at_hot = self.tails(cold) >= tail, self.tails(hot) >= tail
         while hot / cold > _TOLERANCE:
             tried, undecided = cold * math.sqrt(hot / cold), np.flatnonzero(at_cold != at_hot)

@@ -22,12 +22,18 @@ CALLS_A_THREAD = 2
 
 
 class Cluster(Pool):
+    """A pool whose workers are those of a Dask cluster."""
+
     def __init__(self, client: Any) -> None:
-        super().__init__(workers=2)  # Any number above one: no job runs here.
+        super().__init__(workers=2)  # Any number above one stops `Pool` from running jobs in this process.
         self.client = client
 
     def answers(self, calls: Iterable[Callable[[], Answer]], count: int) -> Generator[Answer, None, None]:
-        """joblib's Dask back end waits for ever if a job kills its workers or the scheduler is lost."""
+        """Make the calls on the cluster, and yield their values as they finish.
+
+        This uses Dask directly, since joblib's Dask back end waits for ever if a job kills its workers or the
+        scheduler is lost.
+        """
         from distributed import KilledWorker
 
         executor = self.client.get_executor(pure=False)
@@ -72,12 +78,12 @@ def connect(address: str) -> Iterator[Cluster]:
 
 
 def _require_same_code(client: Any) -> None:
-    """What workers compute is cached under the stamp of our source, so theirs must be the same."""
+    """Refuse workers that have another version of trueband, as results are cached under this one's hash."""
     if not client.nthreads():
         warn("The cluster has no worker yet. Waiting for one.")
         client.wait_for_workers(1)
 
-    def stamp() -> str:  # Nested, so that it travels by value to a worker that has no trueband.
+    def stamp() -> str:  # Nested, so that it is pickled by value and runs even without trueband.
         package = find_spec("trueband")
         files = sorted(Path(package.origin).parent.rglob("*.py")) if package and package.origin else []
         return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()

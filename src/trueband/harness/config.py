@@ -26,10 +26,10 @@ def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-# A list that is not empty, for which one item alone may stand.
+# A list of one or more items. A single item may be given without a list.
 OneOrMore = Annotated[list[Item], BeforeValidator(as_list), Field(min_length=1)]
 
-# One value, or a list of values that are each run apart. It stays as it was typed.
+# One value, or a list of values that each get a run of their own. A single value is not turned into a list.
 _FORMS = ("one value", "several values")
 Swept = Annotated[
     Annotated[Item, Tag(_FORMS[0])] | Annotated[list[Item], Field(min_length=1), Tag(_FORMS[1])],

@@ -22,7 +22,7 @@ _NO_NAME = ("status", "error", "levels", "settings")  # Columns of text that do 
 
 
 def printable(text: object) -> str:
-    """With the characters that a terminal would obey, or cannot show, written as escapes."""
+    """The text, with control characters and any that the terminal cannot show written as escapes."""
     inert = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in str(text))
     encoding = sys.stdout.encoding or "utf-8"
     return inert.encode(encoding, "backslashreplace").decode(encoding)

@@ -1,4 +1,4 @@
-"""One result over several configs, in whose leaderboards no row averages different settings."""
+"""One result over several configs. Its leaderboards never average runs that had different settings."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,12 +10,13 @@ Result = dict[str, Any]
 
 # Configs that differ in one of these pose different problems, as those that differ in alpha or ahead do.
 _CONDITIONS = ("score", "minsize")
-# These are chosen to suit the data, and so are conditions only where one data set is run with two values.
+# These normally differ between data sets. So they separate problems only if the same data set is run with two
+# values of one.
 _SUITED_TO_THE_DATA = ("T_burnin", "seasonal_period", "windows", "window_step", "scored_windows")
 
 
 def joint_result(results: Sequence[Result]) -> Result:
-    """It has the configs' summaries, but no bounds. A run that two configs share counts once."""
+    """The configs' summaries and a joint leaderboard, but no bounds. A run in two configs counts once."""
     keys = [*_CONDITIONS, *(key for key in _SUITED_TO_THE_DATA if _varies_on_a_dataset(key, results))]
     summary, conditions = [], {}
     for result in results:

@@ -1,8 +1,11 @@
-"""Who wins over a run's data sets, and whether the evidence is enough to say so.
+"""Ranking the methods over a run's data sets, and testing whether the differences are more than chance.
 
-Each method at each rate is one entry. Cases of one data set share their outcomes, so they are averaged
-first: every data set weighs the same, and counts once as evidence. The rank follows the interval score
-alone, which is a proper rule and already charges for every miss. Lost coverage is shown beside it.
+An entry is one method at one rate. A case is one data set under one forecaster. A problem is one setting of
+the columns in `PROBLEM`, and has a leaderboard of its own.
+
+The cases of one data set share their outcomes, so they are averaged first: every data set weighs the same,
+and counts once as evidence. The rank follows the interval score alone, which is a proper scoring rule and
+already charges for every miss. Lost coverage is shown beside it.
 """
 
 import math
@@ -19,7 +22,7 @@ from trueband.harness.results import Row
 MISS_TOLERANCE = 1.2
 SIGNIFICANCE = 0.05
 RESAMPLES = 2_000
-# With fewer, even a win on every data set could be chance at that significance.
+# With fewer data sets, even a win on all of them would not be significant.
 DATASETS_FOR_A_TEST = 6
 # Rows that differ in one of these columns answer different questions. Only a table's rows have `levels`.
 PROBLEM = ("alpha", "ahead", "levels", "conditions")
@@ -42,7 +45,7 @@ def problem_name(row: Row) -> str:
 
 
 def ratio_terms(row: Row) -> tuple[str, str]:
-    """The loss that ranks this row, and the yardstick that its ratio is to."""
+    """The name of the loss that ranks this row, and that of the baseline which the loss is divided by."""
     if row.get("levels"):
         return "pinball loss", "the forecast with no band"
     return "interval score", "a plain rolling band"
@@ -55,9 +58,10 @@ def ratio_meaning(row: Row) -> str:
 def leaderboards(
     summary: Sequence[Row], entry: Sequence[str] = ("method", "lr"), tables: Sequence[Row] = ()
 ) -> list[Row]:
-    """A leaderboard for each problem, end to end, of the entries that ran in all of its cases.
+    """The leaderboards of all problems, in one list. Each has the entries that ran in all of its cases.
 
-    Where a problem has one data set, which is among `tables`, its series are the evidence.
+    If a problem has a single data set, and that is one of `tables`, its series take the place of data sets in
+    the tests and intervals.
     """
     boards = []
     for problem, rows in by_problem([row for row in summary if row["baseline_score"]]).items():
@@ -152,10 +156,10 @@ def coverage_verdict(row: Row) -> str:
 
 
 def _judge_over_series(board: list[Row], tables: Sequence[Row]) -> None:
-    """In place, give the entries intervals, tests and win rates from the series of one table's cases.
+    """In place, compute the entries' intervals, tests and win rates over the series of one table.
 
-    A series' share of a total loss is its pull on that total's logarithm, so the standard error of a log
-    ratio is the norm of the difference in shares: the delta method.
+    The standard error of a log ratio of total losses comes from the delta method. It is the norm of the
+    difference between the two entries' shares, where a share is one series' part of an entry's total loss.
     """
     z, baseline = NormalDist().inv_cdf(1 - SIGNIFICANCE / 2), np.array([t["baseline_losses"] for t in tables])
     runs = [{(run["method"], run["lr"]): run for run in table["runs"]} for table in tables]
@@ -229,7 +233,10 @@ def _bootstrap(logs: np.ndarray) -> np.ndarray:
 
 
 def _differs(gaps: np.ndarray) -> bool | None:
-    """A paired sign-flip test. It is two-sided, since the same data put the two entries in their order."""
+    """Whether two entries differ significantly, by a paired sign-flip test. None if data are too few.
+
+    The test is two-sided, since the same data decided which of the two is ahead.
+    """
     if len(gaps) < DATASETS_FOR_A_TEST:
         return None
     signs = np.random.default_rng(0).choice([-1.0, 1.0], (RESAMPLES, len(gaps)))

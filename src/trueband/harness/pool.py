@@ -22,12 +22,12 @@ from trueband.support.user_code import MODULE_PREFIX
 
 Batch = list[Job]
 Finished = Generator[tuple[Job, Outcome], None, None]
-# A batch's number, and the outcome of each job in it that could be sent.
+# A batch's number, and the outcome of each of its jobs, or None for one that could not be pickled.
 Answer = tuple[int, list[Outcome | None]]
 
 # A worker spends over a second on imports, so less work than this is done sooner without any.
 WORTH_WORKERS_SECONDS = 3.0
-# A batch is lost as a whole when a run is stopped.
+# Quick jobs are sent in batches of about this long. A stopped run loses its unfinished batches.
 BATCH_SECONDS = 1.0
 
 CRASHED = "The worker process died while it ran this. It may have run out of memory."
@@ -45,7 +45,7 @@ class Pool:
         if self.workers in (None, 1):
             yield from self._run_here(batches)
         while batches:
-            yield from self._run_away(batches)
+            yield from self._run_in_workers(batches)
 
     def answers(self, calls: Iterable[Callable[[], Answer]], count: int) -> Generator[Answer, None, None]:
         """Make the `count` calls in workers, and yield their values as they finish."""
@@ -56,15 +56,15 @@ class Pool:
         return parallel(joblib.delayed(call)() for call in calls)
 
     def _run_here(self, batches: list[Batch]) -> Finished:
-        """Take batches off the list until the rest are worth workers.
+        """Run batches in this process, and remove them from the list, until the rest are worth workers.
 
-        A quick first batch runs here in any case, so that code is compiled once and not in every worker.
+        A quick first batch always runs here, so that code is compiled once and not in every worker.
         """
         alone = self.workers == 1 or joblib.cpu_count() == 1
         left, expected, spent = sum(map(_seconds, batches)), 0.0, 0.0
         first = True
         while batches:
-            # The estimates may be far too low, so the clock has a say once it has run for a while.
+            # The estimates may be far too low, so correct them by the time that jobs have really taken.
             pace = max(spent / expected, 1.0) if expected and spent > BATCH_SECONDS else 1.0
             warms_up = first and _seconds(batches[0]) <= BATCH_SECONDS
             if left * pace > WORTH_WORKERS_SECONDS and len(batches) > 1 and not (alone or warms_up):
@@ -76,7 +76,7 @@ class Pool:
                 expected, spent = expected + _seconds(batch), spent + time.monotonic() - start
             left, first = left - _seconds(batch), False
 
-    def _run_away(self, batches: list[Batch]) -> Finished:
+    def _run_in_workers(self, batches: list[Batch]) -> Finished:
         """Take batches off the list as workers finish them. After a crash, find the job that caused it."""
         try:
             yield from self._send(batches)
@@ -116,9 +116,10 @@ def _batches(jobs: Sequence[Job]) -> list[Batch]:
 
 
 def _pickled(job: Job) -> bytes | None:
-    """A call with the code of the user's files inside, so that a worker needs none of them.
+    """The job's call, pickled with the code of the user's files, so that a worker needs none of them.
 
-    None if it holds something that cannot travel, such as an open connection. It then runs in this process.
+    It is None if the call holds something that cannot be pickled, such as an open connection. The job then
+    runs in this process.
     """
     try:
         return cloudpickle.dumps(job.call)

@@ -10,6 +10,8 @@ from trueband.harness import safe_pickle
 from trueband.support.atomic import atomic_path
 from trueband.support.errors import InputError
 
+__all__ = ["read_result"]
+
 FORMAT = 2
 
 Row = dict[str, Any]
@@ -18,7 +20,45 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def read_result(path: str | Path) -> dict[str, Any]:
-    """Open a result file. One that holds anything but plain data is refused, and none of it runs."""
+    """Open a result file that `trueband run` wrote, in this release or an earlier one.
+
+    The file is a pickle of builtins and NumPy arrays. Unlike `pickle.load`, this refuses anything else and
+    runs no code, so it is the way to open files from other people.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file, such as `results/sales.pkl`.
+
+    Returns
+    -------
+    dict
+        Every task's result has these keys:
+
+        - `format`, `task`, `name`, `config` and `versions`: what made it.
+        - `summary` and `leaderboard`: lists of rows, each a dict, as in the CSV files beside it.
+
+        An online result also has `cases`, with one for each series and forecaster. A case has the arrays
+        `time`, `y` and `forecast`, the index `first_scored`, and `runs`. Each run has its `method`, `lr`,
+        `status`, `lower`, `upper` and `metrics`. Data sets that are tables are under `tables` instead.
+
+    References
+    ----------
+    docs/configs.md describes how to run a config.
+
+    Examples
+    --------
+    >>> import subprocess, sys
+    >>> from pathlib import Path
+    >>> import pandas as pd
+    >>> from trueband.harness.results import read_result
+    >>> pd.DataFrame({"y": range(200)}, pd.date_range("2024-01-01", periods=200, name="ds")).to_csv("y.csv")
+    >>> _ = Path("ramp.yaml").write_text("{dataset: y.csv, forecasters: naive, methods: Trail}")
+    >>> _ = subprocess.check_output([sys.executable, "-m", "trueband", "run", "ramp.yaml"])
+    >>> run = read_result("results/ramp.pkl")["cases"][0]["runs"][0]
+    >>> run["method"], run["upper"].shape
+    ('Trail', (200,))
+    """
     try:
         result = safe_pickle.loads(Path(path).read_bytes())
         safe_pickle.refuse_repetition(result)

@@ -57,7 +57,7 @@ class _Running:
 
 
 class Runner:
-    """`force` ignores what the cache held. `progress` is told the jobs done and the jobs known so far."""
+    """Runs configs. `force` ignores the cache, and `progress` is called with the jobs done and known."""
 
     def __init__(
         self, pool: Pool, force: bool = False, progress: Callable[[int, int], object] = lambda *_: None
@@ -106,7 +106,7 @@ class Runner:
                         yield from self._advance(each, [each.outcomes[key] for key in each.keys])
 
     def _advance(self, each: _Running, outcomes: Any) -> Iterator[Ended]:
-        """Take a plan as far as the cache allows."""
+        """Send a plan its outcomes, and keep it going until it needs a job that is not cached, or ends."""
         try:
             while not each.waiting:
                 jobs = each.plan.send(outcomes)
@@ -129,7 +129,7 @@ class Runner:
 
 @contextmanager
 def _saving() -> Iterator[None]:
-    """The system's own message, such as that for a full disk, names no place."""
+    """Add the folder to an error from writing, since the system's message for a full disk names none."""
     try:
         yield
     except OSError as error:

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-# Written out in full, data may have this many times the values that it holds, or else be small.
+# Limits for `refuse_repetition`. With every shared part copied out, data may grow to MAX_GROWTH times its
+# stored size, or to SMALL values if that is more.
 MAX_GROWTH = 10
 SMALL = 50_000
 _BYTES_A_VALUE = 100  # A long text or an array counts as one value for each so many bytes.
@@ -25,9 +26,9 @@ def loads(stored: bytes) -> Any:
 
 
 def refuse_repetition(data: object) -> None:
-    """Raise ValueError for data that repeats its parts so often that writing it out could fill the memory.
+    """Raise ValueError if the data refers to the same parts so often that printing it could use up memory.
 
-    A pickle stores a part once, however many places refer to it.
+    A pickle stores each part once, however many places refer to it, so a tiny file can stand for huge data.
     """
     held: dict[int, int] = {}
     written_out: dict[int, int] = {}

@@ -11,13 +11,12 @@ from trueband.harness.results import result_paths
 from trueband.support.errors import InputError
 from trueband.support.jobs import Rounds
 
-# A task's work. It returns its part of the result: `summary` (rows, whose `status` is "ok", or "failed" with
-# an `error`), and any other keys. Its jobs return builtins and arrays only.
+# A task's work: see `tasks.Task.plan`. Its jobs must return only builtins and arrays, for the cache.
 Plan = Rounds[dict[str, Any]]
 
 RESULTS = Path("results")
 CACHE = RESULTS / ".cache"
-# In a folder of its own, where no config's name can lead.
+# It has a folder of its own, so that no config's leaderboard can have the same path.
 JOINT_LEADERBOARD = RESULTS / "leaderboards" / "joint" / "all.csv"
 JOINT_RESULT = JOINT_LEADERBOARD.with_suffix(".pkl")
 

@@ -40,16 +40,16 @@ def read_yaml(path: Path) -> Any:
         raise InputError("this is not UTF-8 text. Save the config as UTF-8.") from None
     except InputError:
         raise
-    except ValueError as error:  # The loader lets int() and float() fail as they will.
+    except ValueError as error:  # The loader passes on the errors of int() and float().
         raise InputError(f"not valid YAML: {error}. Put text in quotes.") from None
     except RecursionError:
         raise InputError(f"values may nest at most {MAX_DEPTH} deep.") from None
 
 
 def _inspect(root: yaml.Node) -> None:
-    """Walk the document as if its aliases were written out, before anything is built from it.
+    """Check the document's size, depth and keys before anything is built from it, with aliases expanded.
 
-    Dates are marked as text, and `_SWITCHES` without quotes as booleans.
+    It also marks dates as text, and unquoted `_SWITCHES` as booleans.
     """
     waiting, count = [(root, 0)], 0
     while waiting:

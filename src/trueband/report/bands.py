@@ -14,14 +14,40 @@ from trueband.report.paper.sheet import BODY, FORMATS, TITLE, WIDTH, fitted, pap
 from trueband.report.track import Track
 from trueband.support.errors import InputError
 
+__all__ = ["Banded", "draw_bands"]
+
 MOST_SERIES = 12
 _HEIGHT, _TITLES, _FOOT = 1.9, 0.62, 0.22  # inches
 
 
 class Banded(NamedTuple):
-    """One series. `time` is datetime64 or numbers, and `bands` maps a level in percent to (lower, upper).
+    """One series with its bands, as `draw_bands` takes it. All arrays have a value for each step.
 
-    Where both ends are NaN, the interval is empty if there is a `forecast`, and otherwise absent.
+    Parameters
+    ----------
+    name : str
+        The title of its panel.
+    time : ndarray
+        The times, as datetime64 or numbers, in rising order.
+    y : ndarray
+        The outcomes, with NaN where one is missing.
+    bands : dict
+        For each level in percent, the arrays (lower, upper).
+    forecast : ndarray, optional
+        The forecasts. A step whose bounds are NaN counts as an empty interval, and so a miss, if it has a
+        forecast. Otherwise it has no interval.
+
+    References
+    ----------
+    docs/methods.md says when an interval is empty or unbounded.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from trueband.report.bands import Banded
+    >>> y = np.array([4.0, 6.0, 5.0])
+    >>> list(Banded("sales", np.arange(3), y, {90: (y - 1, y + 2)}).bands)
+    [90]
     """
 
     name: str
@@ -38,7 +64,28 @@ def check_figure_path(path: Path) -> None:
 
 
 def draw_bands(path: str | Path, series: Sequence[Banded]) -> None:
-    """Draw a panel for each of the first `MOST_SERIES` series, with the misses of its widest band marked."""
+    """Draw a panel for each series, with its outcomes, its bands and the misses of its widest band.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file to write. Its suffix gives the format: `.pdf`, `.png` or `.svg`.
+    series : list of Banded
+        The series, of which the first 12 are drawn.
+
+    References
+    ----------
+    docs/methods.md says when an interval is empty or unbounded.
+
+    Examples
+    --------
+    >>> import numpy as np, trueband as tb
+    >>> from trueband.report.bands import Banded, draw_bands
+    >>> y = np.random.default_rng(0).normal(size=300).cumsum()
+    >>> forecast = np.r_[np.nan, y[:-1]]
+    >>> bands = {level: tb.intervals(y, forecast, 1 - level / 100, method="P") for level in (80, 95)}
+    >>> draw_bands("walk.png", [Banded("a random walk", np.arange(300), y, bands, forecast)])
+    """
     check_figure_path(Path(path))
     usable = [one for one in series if len(one.y) and one.bands]
     if not usable:
@@ -69,7 +116,7 @@ def _figure(series: Sequence[Banded], out_of: int) -> Figure:
         write(figure, margin, bottom + _HEIGHT + 0.21, **fitted(one.name, width - 0.5, TITLE), weight="bold")
         write(figure, margin, bottom + _HEIGHT + 0.06, **fitted(_achieved(tracks), width, BODY), color=MUTED)
     entries = [("outcome", marks.OUTCOME), (f"outside the {levels[-1]:g}% band", marks.MISSED)]
-    if len(levels) <= 5:  # more would not fit, and their shades could not be told apart
+    if len(levels) <= 5:  # More would not fit, and their shades could not be told apart.
         for layers, level in enumerate(reversed(levels), 1):
             entries.append((f"{level:g}%", marks.swatch(SERIES[0], _opacity(layers, len(levels)))))
     if out_of > len(series):

@@ -19,7 +19,7 @@ class Ratio(float):
 
 @dataclass(frozen=True)
 class Table:
-    """Saved as LaTeX and Markdown, or shown on the page, where it sorts."""
+    """A table in a report. It is saved as LaTeX and Markdown, or shown sortable on the page."""
 
     title: str
     columns: Sequence[str]
@@ -40,7 +40,7 @@ class Table:
         return [not any(isinstance(row[at], str) for row in self.rows) for at in range(len(self.columns))]
 
     def name_column(self) -> int:
-        """The column that says what a row's numbers are of: the first text that has numbers on its right."""
+        """The index of the column that names each row: the first column of text with numbers to its right."""
         pairs = enumerate(pairwise(self.numeric()))
         return next((at for at, pair in pairs if pair == (False, True)), 0)
 

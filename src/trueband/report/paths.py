@@ -1,6 +1,6 @@
 """The files in a result's folder of plots: their names, and removing those that an older result left.
 
-Users' names become paths that stay in their folder and never coincide.
+Names come from users, so they are turned into paths that stay inside the folder and never collide.
 """
 
 import hashlib

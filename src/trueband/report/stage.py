@@ -63,7 +63,10 @@ def plot_results(
 
 
 def _folder(source: Path, home: Path) -> Path:
-    """A result in `home` lends its name, which is unique there. Any other adds a mark of where it lies."""
+    """The folder for a result's plots.
+
+    A result in `home` uses its own name, which is unique there. Any other gets a hash of its path added.
+    """
     if source.parent.resolve() == home.resolve() and source.suffix == ".pkl" and source.stem.strip("."):
         return home / "plots" / source.stem
     if source.resolve() == JOINT_RESULT.resolve():
@@ -75,7 +78,7 @@ def _folder(source: Path, home: Path) -> Path:
 def _jobs(source: Path, folder: Path, format: str) -> list[Job]:
     seconds = _SECONDS_A_FILE + _SECONDS_A_BYTE * (source.stat().st_size if source.is_file() else 0)
     shares = min(math.ceil(seconds / _SECONDS_A_SHARE), _MOST_SHARES)
-    # Workers outlive a change of the current folder.
+    # Paths are absolute, since a reused worker may have started in another folder.
     call = partial(_plot_share, source.absolute(), folder.absolute(), format, shares)
     return [Job(partial(call, share), None, str(folder), seconds / shares) for share in range(shares)]
 

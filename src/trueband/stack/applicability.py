@@ -1,4 +1,4 @@
-"""The area of applicability (Meyer and Pebesma 2021): rows no stranger than those that the folds held out."""
+"""The area of applicability (Meyer and Pebesma 2021): rows like those that the folds held out."""
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -6,28 +6,31 @@ from scipy.spatial.distance import cdist
 
 from trueband.stack.folds import Partition
 from trueband.stack.knndm import held_out_km
-from trueband.stack.panel import SITE_DRIFT_KM, Panel
+from trueband.stack.panel import SITE_DRIFT_KM, SitePanel
 
-# Training rows stand for all the others, so that a map's millions of rows can be measured.
+# Distances are measured to this many training rows, and not to all, so that a map's millions of rows are
+# quick.
 REFERENCE_ROWS = 256
 HELD_OUT_ROWS = 5000
 # The paper's threshold, the upper whisker, is raised where more than this share of held-out rows is above it.
 MOST_FLAGGED = 0.02
-# A covariate may always pass its range by so many standard deviations.
+# A covariate may always exceed its training range by this many standard deviations.
 LEAST_MARGIN = 0.5
-# In standard deviations. Any less, and small gaps between the sites' values would cut stripes into a map.
+# The least threshold, in standard deviations. With a lower one, small gaps between the sites' values would
+# cut stripes into a map.
 LEAST_THRESHOLD = 1.0
 BLOCK_ROWS = 1024
 
 
 class Applicability:
-    """Three measures of how strange a row is, each over a threshold learnt from the folds.
+    """Three measures of how unusual a row is, each divided by a threshold that is learnt from the folds.
 
     They are the paper's dissimilarity index, how far each covariate is beyond its range, and the distance to
-    the nearest site. Covariates are not weighted by importance: a wrong unit is a fault in any of them.
+    the nearest site. Unlike in the paper, covariates are not weighted by importance, since a wrong unit
+    should be caught in any of them.
     """
 
-    def __init__(self, panel: Panel, partition: Partition) -> None:
+    def __init__(self, panel: SitePanel, partition: Partition) -> None:
         fold = partition.where if partition.scheme.holds.places else panel.place
         first = np.unique(panel.place, return_index=True)[1]
         self.sites = panel.km[first]
@@ -54,8 +57,11 @@ class Applicability:
         lower, upper, rare = np.quantile(apart.min(axis=1), [0.25, 0.75, 1 - MOST_FLAGGED])
         self.threshold = float(max(upper + 1.5 * (upper - lower), rare, LEAST_THRESHOLD))
 
-    def strangeness(self, panel: Panel) -> np.ndarray:
-        """Above 1 is outside. The columns are each covariate, all of them together, and the place."""
+    def strangeness(self, panel: SitePanel) -> np.ndarray:
+        """Each row's measures, of which any above 1 puts it outside the area.
+
+        There is a column for each covariate's range, then the dissimilarity index, and then the distance.
+        """
         scores = self._scores(panel.covariates)
         alone = np.maximum(self.low - scores, scores - self.high) / self.margin
         # The model has not learnt what a gap means in a covariate that had none.

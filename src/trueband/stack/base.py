@@ -9,24 +9,24 @@ from trueband.stack.covariates import Standard
 from trueband.stack.folds import Partition
 from trueband.stack.kriging import Kriging
 from trueband.stack.learners import Splits
-from trueband.stack.panel import Panel
+from trueband.stack.panel import SitePanel
 from trueband.stack.recipe import SEARCH, Recipe
 from trueband.support.errors import InputError
 
 SEARCH_FOLDS = 3
 
 
-class Columns(NamedTuple):
+class BaseColumns(NamedTuple):
     """What the base layer hands to the meta layer. The first axis is rows, and the last is repeats."""
 
     base: np.ndarray  # A prediction by each learner.
     kriged: np.ndarray
-    lagged: np.ndarray  # For each lag, the learners' mean then, less their mean now.
+    lagged: np.ndarray  # For each lag, the learners' mean prediction that long ago, less their mean now.
     log_spreads: np.ndarray
 
 
 class BaseModel:
-    def __init__(self, panel: Panel, partition: Partition, recipe: Recipe, repeat: int) -> None:
+    def __init__(self, panel: SitePanel, partition: Partition, recipe: Recipe, repeat: int) -> None:
         if len(panel) < 2:
             raise InputError("A fold has only one reading to train on. Give more readings.")
         self.lags, self.kriging = recipe.lags, Kriging()
@@ -41,10 +41,11 @@ class BaseModel:
             each.name: each.fit(x, y, new_dates, seed, recipe.search, splits) for each in recipe.learners
         }
 
-    def columns(self, panel: Panel, rows: np.ndarray, readings: Panel | None = None) -> Columns:
-        """Predict `rows`, and with this same model their lags: another might have seen the row's reading.
+    def columns(self, panel: SitePanel, rows: np.ndarray, readings: SitePanel | None = None) -> BaseColumns:
+        """The base layer's predictions for `rows`.
 
-        Where the panel has no row so many steps before, the row's own prediction stands in.
+        Their lags are predicted by this same model, since another fold's model might have been trained on the
+        row's own reading. If the panel has no row at a lag, the row's own prediction stands in.
         """
         pairs = np.column_stack([rows, panel.earlier(self.lags)[rows]])
         needed, at = np.unique(pairs, return_inverse=True)
@@ -59,7 +60,7 @@ class BaseModel:
                 )
         base = inputs.estimate[:, None] + self.scale * departures
         mean, centre, scale = base.mean(axis=1), self.kriging.centre, self.kriging.scale
-        return Columns(
+        return BaseColumns(
             centre + scale * base[now],
             centre + scale * inputs.estimate[now],
             scale * (mean[before] - mean[now, None]),
@@ -70,8 +71,11 @@ class BaseModel:
         return self.standard(features).astype(np.float32)
 
 
-def _search_splits(panel: Panel, recipe: Recipe, seed: int) -> Splits:
-    """Folds of the same kind inside the training rows. Of `strict` cells, the diagonal is enough."""
+def _search_splits(panel: SitePanel, recipe: Recipe, seed: int) -> Splits:
+    """Folds for a search of settings, of the same scheme, within the training rows.
+
+    `strict` has a split for each pair of a site group and a date group. Only those on the diagonal are used.
+    """
     partition = replace(recipe.scheme, folds=SEARCH_FOLDS).partition(panel, [seed])
     cells = partition.cells
     return [
@@ -80,13 +84,13 @@ def _search_splits(panel: Panel, recipe: Recipe, seed: int) -> Splits:
     ]
 
 
-def base_fold(panel: Panel, recipe: Recipe, repeat: int, cell: int) -> Columns:
+def base_fold(panel: SitePanel, recipe: Recipe, repeat: int, cell: int) -> BaseColumns:
     """The columns of one split's test rows."""
     partition = recipe.partition(panel, repeat)
     train, test = partition.split(panel, cell)
     return BaseModel(panel[train], partition[train], recipe, repeat).columns(panel, test)
 
 
-def base_refit(panel: Panel, recipe: Recipe) -> BaseModel:
-    """One model of all rows stands for every repeat: with no folds, they would differ only by their seeds."""
+def base_refit(panel: SitePanel, recipe: Recipe) -> BaseModel:
+    """Fit the base layer to all rows. It is done once, as without folds the repeats differ only in seeds."""
     return BaseModel(panel, recipe.partition(panel, 0), recipe, 0)

@@ -9,9 +9,9 @@ FURTHEST_SD = 6.0
 
 
 class NormalScores:
-    """Each column by its rank, as a normal quantile, so that skew and wild values do no harm.
+    """Replaces each value by the normal quantile of its rank, so that skew and outliers do no harm.
 
-    A missing value becomes the median, and a column of its own says where one was. Constant columns go.
+    A missing value becomes the median, and an extra column marks it. Constant columns are dropped.
     """
 
     def __init__(self, training: np.ndarray) -> None:
@@ -30,7 +30,7 @@ class NormalScores:
 
 
 class Standard:
-    """Columns with mean 0 and variance 1, held within the range where a linear model stays sane."""
+    """Scales columns to mean 0 and variance 1, and clips them so that no linear model extrapolates far."""
 
     def __init__(self, training: np.ndarray) -> None:
         self.mean, spread = training.mean(axis=0), training.std(axis=0)
@@ -42,6 +42,6 @@ class Standard:
 
 
 def cycle(time: np.ndarray, period: float = 365.25) -> np.ndarray:
-    """Two columns of variance 1. The date itself is no feature: trees would use it to memorise days."""
+    """The sine and cosine of the season, with variance 1. Trees would memorise the date itself."""
     angle = 2 * np.pi / period * time
     return 2**0.5 * np.column_stack([np.sin(angle), np.cos(angle)])

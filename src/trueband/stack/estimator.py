@@ -15,12 +15,12 @@ from trueband.stack import storage
 from trueband.stack.applicability import Applicability
 from trueband.stack.exported import Network, Trees
 from trueband.stack.folds import SCHEMES, Scheme, refuse_idle_settings
-from trueband.stack.grid import Grid
+from trueband.stack.grid import MapGrid
 from trueband.stack.importance import covariate_importance
 from trueband.stack.intervals import calibrate, held_out_intervals, require_alpha
 from trueband.stack.learners import BUILT_IN, as_learners
 from trueband.stack.maps import as_dataset, map_slabs
-from trueband.stack.panel import Encoding, Panel, SiteColumns, require_columns
+from trueband.stack.panel import Encoding, SiteColumns, SitePanel, require_columns
 from trueband.stack.parallel import round_runner
 from trueband.stack.recipe import SHARED_SETTINGS, Recipe
 from trueband.stack.rounds import Validated, fit, on_one_thread, usable_rows
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 AUTO = "auto"
-# More rows than this outside the area of applicability bring a warning.
+# A warning is given if more than this share of the rows is outside the area of applicability.
 WARNED_SHARE = 0.2
 SAVED = ("encoding_", "recipe_", "situations_", "target_", "scores_", "repeat_scores_", "feature_names_in_")
 
@@ -42,63 +42,119 @@ SAVED = ("encoding_", "recipe_", "situations_", "target_", "scores_", "repeat_sc
 class SpaceTimeStack(RegressorMixin, BaseEstimator):
     """Predictions and intervals at new places and dates, from daily or hourly readings at monitors.
 
-    Args:
-        id, time: The columns of the site and the date. Columns with no role are covariates.
-        km, lonlat: The two columns of coordinates, east and then north. Give one of the two.
-        region: A column whose values each get an intercept. An unseen region gets none.
-        scheme: `auto` fits a stack for known and for new sites, with and without readings nearby on the day,
-            and serves each row by its own. `site`, `space`, `time`, `strict` or `random` fits just that one.
-        meta_scheme: A stricter scheme for the meta layer.
-        folds, buffer_km, buffer_days, block_km: As in `SpaceTimeKFold`.
-        learners: Built-in names, regressors, or (name, regressor) pairs.
-        search: How many random settings each learner tries, inside each training fold.
-        search_spaces: By learner name, the distributions to draw those settings from.
-        base_repeats, meta_repeats: How many partitions each layer draws.
-        lags: The days, or hours, back at which the meta layer sees a site's base predictions.
-        fields: How many spatial fields the meta layer gets. The first two are ramps.
-        interactions: Whether the learners' weights may vary with the fields and regions.
-        dropout: The share of base columns, fields and regions that each meta-learner goes without.
-        nested: Whether to score and calibrate by repeating the whole fit inside each fold.
-        limits: A floor and a ceiling for predictions and bounds, either of which may be None. By default,
-            the least reading is a floor if under 2% of readings are negative.
-        random_state, n_jobs: The seed, and the number of workers.
-        memory: A folder for finished steps, from which an interrupted fit resumes.
-        verbose: Whether to show progress.
+    Kriging makes a first estimate, base learners fit what it leaves, and meta-learners blend them. The scores
+    and the conformal intervals come from cross-validation that holds out whatever will be new in use. It is a
+    scikit-learn regressor, and needs the extra `stack`.
 
-    Attributes:
-        scores_: Out-of-fold errors, and the 90% intervals' coverage, of the stack and each of its parts.
-            Under `auto` these are at new sites, and each other situation has a row of its own.
-        repeat_scores_: The errors of each learner in each repeat, and of each meta-learner.
-        base_oof_, meta_oof_: Out-of-fold predictions, by (learner, repeat) and by meta-learner.
-        oof_: `observed`, the meta-learners' mean as `predicted`, and 90% bounds `lower` and `upper`.
+    Parameters
+    ----------
+    id : str, default "site"
+        The column that names each site.
+    time : str, default "date"
+        The column of dates, or of times for hourly readings.
+    km : (str, str), optional
+        The columns of projected coordinates in kilometres, east and then north.
+    lonlat : (str, str), optional
+        The columns of longitude and latitude in degrees, in place of `km`. Give one of the two.
+    region : str, optional
+        A column whose values each get an intercept. A region that the fit did not see gets none. Every column
+        that has none of these roles is a covariate.
+    scheme : str, default "auto"
+        What cross-validation holds out: "site", "space", "time", "strict" or "random", as in
+        `SpaceTimeKFold`. "auto" fits a stack for each of the four that are not "space". It then predicts each
+        row with the one that suits it, by whether its site is known and whether there are readings nearby on
+        its day.
+    meta_scheme : str, optional
+        A stricter scheme for the folds of the meta-learners. By default they use the same one.
+    folds : int, default 5
+        The number of folds.
+    buffer_km : float, default 0
+        Where sites are held out, training sites within this distance of them are left out too.
+    buffer_days : int, default 0
+        Where dates are held out, training dates within this many days of them are left out too.
+    block_km : float, optional
+        The side of the squares that the scheme "space" holds out. The default is an eighth of the network's
+        width.
+    learners : list, default ("elastic_net", "lightgbm", "mlp")
+        The base learners: any of those three names, scikit-learn regressors, or (name, regressor) pairs. Only
+        a stack of the named ones can be saved.
+    search : int, default 0
+        How many random settings each learner tries, inside each training fold.
+    search_spaces : dict, optional
+        For a learner's name, the distributions to draw those settings from, as in scikit-learn's
+        `RandomizedSearchCV`. The built-in learners have their own.
+    base_repeats : int, default 3
+        How many times the base learners are cross-validated, each time on new folds.
+    meta_repeats : int, default 10
+        The number of meta-learners, each with folds of its own. The stack is their mean.
+    lags : list of int, default (1, 7)
+        The meta-learners also see a site's base predictions from this many days, or hours, earlier.
+    fields : int, default 8
+        How many smooth spatial fields the meta-learners get as features. The first two are ramps to the east
+        and north, and the others are random.
+    interactions : bool, default True
+        Whether the learners' weights may vary with the fields and regions.
+    dropout : float, default 0.2
+        The share of base predictions, fields and regions that each meta-learner goes without.
+    nested : bool, default False
+        Whether to score and calibrate by repeating the whole fit inside each fold. That is much slower.
+        Without it, meta-learners train on the output of models that saw their test rows.
+    limits : (float or None, float or None), optional
+        A floor and a ceiling for predictions and bounds. By default there is no ceiling, and the least
+        reading is a floor if under 2% of the readings are negative.
+    random_state : int, default 0
+        The seed of the folds and the learners.
+    n_jobs : int, optional
+        The number of workers, as in joblib. -1 uses every core.
+    memory : str or Path, optional
+        A folder in which finished steps are kept, so that an interrupted fit can resume.
+    verbose : bool, default False
+        Whether to show progress.
 
-    Example:
-        >>> from trueband.data.field import synthetic_field, synthetic_grid
-        >>> frame = synthetic_field(sites=20, days=30)
-        >>> y, new = frame.pop("reading"), frame["site"] == "S00"
-        >>> stack = SpaceTimeStack(km=["x", "y"], region="region", learners=["elastic_net"])
-        >>> stack = stack.fit(frame[~new], y[~new])
-        >>> lower, upper = stack.predict_interval(frame[new], alpha=0.1)
-        >>> bool(y[new].between(lower, upper).mean() > 0.7)
-        True
-        >>> stack.applicable(frame[:1].assign(site="far", x=5000)).tolist()
-        [False]
-        >>> later = synthetic_field(sites=20, days=31).query("date > '2024-01-30'")
-        >>> stack.predict(later[:2], readings=later).shape
-        (2,)
-        >>> list(stack.predict_grid(synthetic_grid(cells=10, days=3)))
-        ['predicted', 'lower', 'upper', 'applicable']
-        >>> list(stack.covariate_importance())
-        ['rmse_rise', 'standard_error']
-        >>> from tempfile import TemporaryDirectory
-        >>> with TemporaryDirectory() as folder:
-        ...     stack.save(f"{folder}/model.npz")
-        ...     SpaceTimeStack.load(f"{folder}/model.npz").scores_.equals(stack.scores_)
-        True
+    Attributes
+    ----------
+    scores_ : pandas.DataFrame
+        The out-of-fold errors, and the coverage of the 90% intervals, of the stack and of each of its parts.
+        Under "auto" these are at new sites, and each other situation has a row of its own.
+    repeat_scores_ : pandas.DataFrame
+        The errors of each learner in each repeat, and of each meta-learner.
+    base_oof_, meta_oof_ : pandas.DataFrame
+        The out-of-fold predictions, with a column for each learner and repeat, or for each meta-learner.
+    oof_ : pandas.DataFrame
+        Each row's `observed` reading, the stack's out-of-fold `predicted`, and 90% bounds `lower` and
+        `upper`.
 
-    References:
-        Breiman (1996), Stacked regressions. Lei and others (2018), Distribution-free predictive inference for
-        regression.
+    References
+    ----------
+    Breiman 1996, "Stacked regressions". Lei and others 2018, "Distribution-free predictive inference for
+    regression". See docs/stack.md.
+
+    Examples
+    --------
+    >>> from trueband.data.field import synthetic_field, synthetic_grid
+    >>> from trueband.stack import SpaceTimeStack
+    >>> frame = synthetic_field(sites=20, days=30)
+    >>> y, new = frame.pop("reading"), frame["site"] == "S00"
+    >>> stack = SpaceTimeStack(km=["x", "y"], region="region", learners=["elastic_net"])
+    >>> stack = stack.fit(frame[~new], y[~new])
+    >>> lower, upper = stack.predict_interval(frame[new], alpha=0.1)
+    >>> bool(y[new].between(lower, upper).mean() > 0.7)
+    True
+    >>> stack.applicable(frame[:1].assign(site="far", x=5000)).tolist()
+    [False]
+    >>> later = synthetic_field(sites=20, days=31).query("date > '2024-01-30'")
+    >>> stack.predict(later[:2], readings=later).shape
+    (2,)
+    >>> grid = synthetic_grid(cells=10, days=3)
+    >>> list(stack.predict_grid(grid))
+    ['predicted', 'lower', 'upper', 'applicable']
+    >>> [part["predicted"].shape for part in stack.predict_grid_parts(grid)]
+    [(3, 10, 10)]
+    >>> list(stack.covariate_importance())
+    ['rmse_rise', 'standard_error']
+    >>> stack.save("model.npz")
+    >>> SpaceTimeStack.load("model.npz").scores_.equals(stack.scores_)
+    True
     """
 
     def __init__(
@@ -141,13 +197,27 @@ class SpaceTimeStack(RegressorMixin, BaseEstimator):
         self.random_state, self.n_jobs, self.memory, self.verbose = random_state, n_jobs, memory, verbose
 
     def fit(self, X: pd.DataFrame, y: Any, domain: Any = None) -> Self:
-        """Cross-validate, then fit to all rows.
+        """Cross-validate the stack, and then fit it to all rows.
 
-        Args:
-            X, y: The monitors' rows, and their readings. Rows whose `y` is missing are left out.
-            domain: The map that will be predicted, as an xarray grid or a frame of coordinates. The folds of
-                sites then match its distances to the monitors (kNNDM, Linnenbrink and others 2024), so that
-                the scores and bands are the map's.
+        Parameters
+        ----------
+        X : pandas.DataFrame
+            A row for each site and day, or hour, with the site, the date, the coordinates and any covariates.
+        y : array_like, shape (rows,)
+            The readings. Rows where it is NaN are left out.
+        domain : xarray.Dataset or pandas.DataFrame, optional
+            The map that will be predicted, as a grid or a frame of coordinates. Sites are then held out in
+            clusters, so that they are as far from training sites as the map's cells are. The scores and
+            bounds then describe the map.
+
+        Returns
+        -------
+        SpaceTimeStack
+            This stack.
+
+        References
+        ----------
+        The clusters are those of kNNDM: Linnenbrink and others 2024.
         """
         recipe, roles = self._recipe(), SiteColumns(self.id, self.time, self.km, self.lonlat, self.region)
         roles.require_coordinates()
@@ -182,12 +252,20 @@ class SpaceTimeStack(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: pd.DataFrame, readings: pd.DataFrame | None = None) -> np.ndarray:
-        """The meta-learners' mean. A row's lags come from the other rows of `X`, or from training rows.
+        """The prediction for each row, which is the mean of the meta-learners'.
 
-        Args:
-            X: Rows with the columns that `fit` had.
-            readings: Monitors' rows that came after the fit, with those columns and one of readings, named as
-                `y` was. They serve as neighbours, with no refit. A row never sees its own reading.
+        Parameters
+        ----------
+        X : pandas.DataFrame
+            Rows with the columns that `fit` had. A row's lags come from the other rows of `X`, or from
+            training rows.
+        readings : pandas.DataFrame, optional
+            Readings from monitors that came after the fit. It has the same columns, and one of readings that
+            is named as `y` was. They serve as neighbours, with no refit. A row never sees its own reading.
+
+        Returns
+        -------
+        ndarray, shape (rows,)
         """
         answer = self._answer(X, 0.1, readings)
         self._warn(answer.tally)
@@ -196,11 +274,21 @@ class SpaceTimeStack(RegressorMixin, BaseEstimator):
     def predict_interval(
         self, X: pd.DataFrame, alpha: float = 0.1, readings: pd.DataFrame | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Lower and upper bounds. They are up to three times as wide where a row is not `applicable`.
+        """A lower and an upper bound for each row.
 
-        Args:
-            X, readings: As in `predict`.
-            alpha: The share of readings that the bounds may miss.
+        Parameters
+        ----------
+        X : pandas.DataFrame
+            Rows with the columns that `fit` had.
+        alpha : float, default 0.1
+            The share of readings that the bounds may miss.
+        readings : pandas.DataFrame, optional
+            Newer readings from monitors, as in `predict`.
+
+        Returns
+        -------
+        lower, upper : ndarray, shape (rows,)
+            Where a row is not `applicable`, the bounds are up to three times as wide, and promise nothing.
         """
         answer = self._answer(X, alpha, readings)
         self._warn(answer.tally)
@@ -209,23 +297,43 @@ class SpaceTimeStack(RegressorMixin, BaseEstimator):
     def applicable(self, X: pd.DataFrame, readings: pd.DataFrame | None = None) -> np.ndarray:
         """Whether each row is like those that the folds tested, in its covariates and its place.
 
-        Args:
-            X, readings: As in `predict`.
+        Parameters
+        ----------
+        X : pandas.DataFrame
+            Rows with the columns that `fit` had.
+        readings : pandas.DataFrame, optional
+            Newer readings from monitors, as in `predict`.
 
-        References:
-            Meyer and Pebesma (2021), Predicting into unknown space?
+        Returns
+        -------
+        ndarray of bool, shape (rows,)
+
+        References
+        ----------
+        Meyer and Pebesma 2021, "Predicting into unknown space?".
         """
         return self._answer(X, 0.1, readings).applicable
 
     def predict_grid(
         self, grid: "xr.Dataset", alpha: float = 0.1, readings: pd.DataFrame | None = None
     ) -> "xr.Dataset":
-        """Maps of `predicted`, `lower`, `upper` and `applicable`, for every date of a grid.
+        """Maps of the prediction and its bounds, for every date of a grid.
 
-        Args:
-            grid: The two coordinates, a dimension of dates, and each covariate, named as in `fit`. Cells are
-                left out where a variable `mask` is 0 or, with no mask, where all covariates are always NaN.
-            alpha, readings: As in `predict_interval`.
+        Parameters
+        ----------
+        grid : xarray.Dataset
+            The two coordinates, a dimension of dates, and each covariate, all named as in `fit`. Cells are
+            left out where a variable `mask` is 0 or, if there is no mask, where every covariate is always
+            NaN.
+        alpha : float, default 0.1
+            The share of readings that the bounds may miss.
+        readings : pandas.DataFrame, optional
+            Newer readings from monitors, as in `predict`.
+
+        Returns
+        -------
+        xarray.Dataset
+            `predicted`, `lower`, `upper` and `applicable`, on the grid's own coordinates.
         """
         import xarray as xr
 
@@ -235,14 +343,25 @@ class SpaceTimeStack(RegressorMixin, BaseEstimator):
     def predict_grid_parts(
         self, grid: "xr.Dataset", alpha: float = 0.1, readings: pd.DataFrame | None = None
     ) -> Iterator["xr.Dataset"]:
-        """What `predict_grid` gives, a run of dates at a time, for maps that do not fit in memory."""
+        """The maps of `predict_grid`, a few dates at a time, for maps that do not fit in memory.
+
+        Parameters
+        ----------
+        grid, alpha, readings
+            As in `predict_grid`.
+
+        Yields
+        ------
+        xarray.Dataset
+            The maps for the next run of dates.
+        """
         require_alpha(alpha)
         encoding, given = self._with_readings(readings)
-        cells, target = Grid(grid, encoding.roles), str(self.target_ or "reading")
+        cells, target = MapGrid(grid, encoding.roles), str(self.target_ or "reading")
 
         tallies = []
 
-        def answer(panel: Panel) -> Answer:
+        def answer(panel: SitePanel) -> Answer:
             found = on_one_thread(self.situations_.answer, panel, alpha, given)
             tallies.append(found.tally)
             return found
@@ -254,22 +373,31 @@ class SpaceTimeStack(RegressorMixin, BaseEstimator):
         self._warn(np.sum(tallies, axis=0))
 
     def covariate_importance(self) -> pd.DataFrame:
-        """For each covariate, how much shuffling it raises the held-out RMSE, and that rise's standard error.
+        """How much the held-out error rises when each covariate is shuffled.
 
-        It fits one repeat of the base folds again. Covariates that say the same thing share their worth.
+        It fits one repeat of the base folds again. Covariates that carry the same information each look less
+        important than either would alone.
 
-        References:
-            Breiman (2001), Random forests, section 10.
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each covariate, the most important first, with `rmse_rise` and its `standard_error`.
+
+        References
+        ----------
+        Breiman 2001, "Random forests", section 10.
         """
         check_is_fitted(self)
         panel, names = self.situations_.panel, self.encoding_.covariate_names
         return on_one_thread(covariate_importance, panel, self.recipe_, names)
 
     def save(self, path: str | Path) -> None:
-        """Write all that predictions need, the training rows included, and the scores, with no pickle.
+        """Write the fitted stack and its scores to a file, which holds the training rows and no pickle.
 
-        Args:
-            path: The file to write, such as `model.npz`.
+        Parameters
+        ----------
+        path : str or Path
+            The file, such as `model.npz`.
         """
         check_is_fitted(self)
         for fitted, _ in self.situations_.stacks.values():
@@ -287,7 +415,17 @@ class SpaceTimeStack(RegressorMixin, BaseEstimator):
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """The stack that `save` wrote to `path`. It has no `oof_`, `base_oof_` or `meta_oof_`."""
+        """The stack that `save` wrote. It has no `oof_`, `base_oof_` or `meta_oof_`.
+
+        Parameters
+        ----------
+        path : str or Path
+            A file from this release or an earlier one.
+
+        Returns
+        -------
+        SpaceTimeStack
+        """
         state = storage.read(path)
         stack = cls(**state["settings"])
         for name in SAVED:
@@ -323,7 +461,7 @@ class SpaceTimeStack(RegressorMixin, BaseEstimator):
         encoding, given = self._with_readings(readings)
         return on_one_thread(self.situations_.answer, encoding.panel(frame), alpha, given)
 
-    def _with_readings(self, readings: pd.DataFrame | None) -> tuple[Encoding, Panel | None]:
+    def _with_readings(self, readings: pd.DataFrame | None) -> tuple[Encoding, SitePanel | None]:
         """An encoding that knows the readings' places, and their panel."""
         check_is_fitted(self)
         if readings is None or not len(readings):

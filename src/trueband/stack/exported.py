@@ -7,7 +7,8 @@ import numpy as np
 from trueband.compiled import compiled
 
 CHECKED_ROWS = 200
-# Rows that go down a tree together. They fit in the cache, and no step waits for the one before.
+# This many rows go down a tree together. They fit in the cache, and being independent they let the processor
+# overlap its loads.
 BLOCK_ROWS = 128
 
 
@@ -42,7 +43,10 @@ class Trees(NamedTuple):
 
 
 def exported(model: Any, kind: str, x: np.ndarray) -> Any:
-    """The model as arrays. It stays as it is if a setting, such as another activation, rules that out."""
+    """The fitted model as plain arrays, if those predict the same, or else the model itself.
+
+    They differ if a setting, such as another activation, is not supported here.
+    """
     best = getattr(model, "best_estimator_", model)
     plain: Network | Trees
     if kind == "lightgbm":

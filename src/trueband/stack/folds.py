@@ -12,12 +12,12 @@ from scipy.spatial import KDTree
 from sklearn.model_selection import BaseCrossValidator
 
 from trueband.stack.knndm import map_distances, matched_folds
-from trueband.stack.panel import Encoding, Panel, SiteColumns
+from trueband.stack.panel import Encoding, SiteColumns, SitePanel
 from trueband.support.errors import InputError, unknown
 
 
 class Holds(NamedTuple):
-    """What is new at prediction time. For `places`: 0 none, 1 single sites, 2 whole blocks."""
+    """What a scheme holds out. `places` is 0 for none, 1 for single sites and 2 for whole blocks."""
 
     places: int
     dates: bool
@@ -31,7 +31,8 @@ SCHEMES = {
     "strict": Holds(1, True),
 }
 BLOCKS_ACROSS = 8
-# Moving time edges by this share of a run keeps those of any number of repeats well apart.
+# Each repeat moves the edges between runs of dates by this share of a run. The golden ratio keeps the edges
+# of any number of repeats well apart.
 GOLDEN_STEP = 0.618034
 
 
@@ -74,14 +75,14 @@ class Scheme:
     def splits(self) -> int:
         return self.folds**2 if self.name == "strict" else self.folds
 
-    def matched_to(self, domain: Any, encoding: Encoding, panel: Panel) -> "Scheme":
+    def matched_to(self, domain: Any, encoding: Encoding, panel: SitePanel) -> "Scheme":
         if domain is None:
             return self
         if self.holds.places != 1:
             raise InputError(f"`domain` shapes folds of sites, which the scheme {self.name!r} does not draw.")
         return replace(self, map_km=map_distances(domain, encoding, panel))
 
-    def partition(self, panel: Panel, seed: Sequence[int], repeat: int = 0) -> "Partition":
+    def partition(self, panel: SitePanel, seed: Sequence[int], repeat: int = 0) -> "Partition":
         generator = np.random.default_rng([*seed, repeat])
         zone = self._blocks(panel, generator) if self.name == "space" else panel.place
         where = when = np.zeros(len(panel), np.intp)
@@ -105,15 +106,19 @@ class Scheme:
         return ranks, len(distinct)
 
     def _deal(self, units: np.ndarray, kind: str, generator: np.random.Generator) -> np.ndarray:
+        """Each row's fold, when the distinct `units` are dealt to the folds at random."""
         ranks, count = self._ranks(units, kind)
         return generator.permutation(count)[ranks] % self.folds
 
     def _cut(self, day: np.ndarray, shift: float) -> np.ndarray:
-        """Runs of dates with edges moved by `shift` of a run, so one is the two ends of the record."""
+        """Each row's fold, when the dates are cut into runs whose edges are moved by `shift` of a run.
+
+        The runs wrap round, so one of them is made of the two ends of the record.
+        """
         ranks, count = self._ranks(day, "dates")
         return (ranks + int(shift * count / self.folds)) % count * self.folds // count
 
-    def _blocks(self, panel: Panel, generator: np.random.Generator) -> np.ndarray:
+    def _blocks(self, panel: SitePanel, generator: np.random.Generator) -> np.ndarray:
         corner, shift = panel.plane.min(axis=0), generator.random(2)
         side = self.block_km or np.ptp(panel.plane, axis=0).max() / BLOCKS_ACROSS or 1.0
         east, north = np.floor((panel.plane - corner) / side + shift).astype(np.int64).T
@@ -122,7 +127,7 @@ class Scheme:
 
 @dataclass(frozen=True)
 class Partition:
-    """Each row's group of places and group of times. A split tests one pair of groups."""
+    """One draw of a scheme's folds: each row's group of places, `where`, and its group of times, `when`."""
 
     scheme: Scheme
     zone: np.ndarray  # The place, or the block, that is held out as a whole.
@@ -144,10 +149,10 @@ class Partition:
 
     @property
     def cells(self) -> list[int]:
-        """A sparse panel may leave some pairs of groups empty."""
+        """The numbers of the splits that have test rows. In a sparse panel, some may have none."""
         return np.flatnonzero(np.bincount(self.cell)).tolist()
 
-    def split(self, panel: Panel, cell: int) -> tuple[np.ndarray, np.ndarray]:
+    def split(self, panel: SitePanel, cell: int) -> tuple[np.ndarray, np.ndarray]:
         """The rows to train on and the rows to test."""
         scheme, test = self.scheme, np.flatnonzero(self.cell == cell)
         held = self.group == self.group[test[0]]
@@ -168,7 +173,7 @@ def _within(points: np.ndarray, tested: np.ndarray, reach: float) -> np.ndarray:
 
 
 def refuse_idle_settings(schemes: Sequence[Scheme]) -> None:
-    """A buffer that no scheme uses would promise a separation that is not there."""
+    """Refuse a setting that none of the schemes uses, as it would promise a separation that is not there."""
     users = {
         "buffer_km": ("site", "space", "strict"),
         "buffer_days": ("time", "strict"),
@@ -180,30 +185,60 @@ def refuse_idle_settings(schemes: Sequence[Scheme]) -> None:
 
 
 class SpaceTimeKFold(BaseCrossValidator):
-    """K-fold splits of a frame, for any `cv=` of scikit-learn. Every row is tested once.
+    """K-fold splits that hold out sites, dates or both, for any `cv=` of scikit-learn.
 
-    `random` holds out rows, `site` whole sites, `space` squares of `block_km`, and `time` runs of dates.
-    `strict` tests each group of sites in each run of dates and trains on rows in neither: `folds` squared
-    splits. Training rows within `buffer_km` or `buffer_days` of those held out are left out too.
+    Every row is tested once.
 
-    Args:
-        scheme, folds: What a fold holds out, and how many there are.
-        id, time: The columns of the site and the date.
-        km, lonlat: The two columns of coordinates, east and then north.
-        buffer_km, buffer_days, block_km: As above. By default a block is an eighth of the network's width.
-        domain: The map that will be predicted, as an xarray grid or a frame of coordinates. Sites are then
-            held out in clusters, so that they are as far from training sites as the map's cells are.
-        random_state: The seed of the folds.
+    Parameters
+    ----------
+    scheme : str, default "site"
+        What each fold holds out.
 
-    Example:
-        >>> from trueband.data.field import synthetic_field
-        >>> frame = synthetic_field(sites=20, days=10)
-        >>> len(list(SpaceTimeKFold("strict", 3).split(frame)))
-        9
+        - "random": single rows.
+        - "site": whole sites.
+        - "space": all sites in squares of `block_km`.
+        - "time": a run of dates. It trains on both sides of the run, so it does not test forecasting.
+        - "strict": a group of sites in a run of dates. It trains on the rows that are in neither, and makes
+          `folds` squared splits.
+    folds : int, default 5
+        The number of folds.
+    id : str, default "site"
+        The column that names each site.
+    time : str, default "date"
+        The column of dates, or of times for hourly readings.
+    km : (str, str), optional
+        The columns of projected coordinates in kilometres, east and then north.
+    lonlat : (str, str), optional
+        The columns of longitude and latitude in degrees, in place of `km`. One of the two is needed for
+        "space", `buffer_km` and `domain`.
+    buffer_km : float, default 0
+        Where sites are held out, training sites within this distance of them are left out too.
+    buffer_days : int, default 0
+        Where dates are held out, training dates within this many days of them are left out too.
+    block_km : float, optional
+        The side of the squares that the scheme "space" holds out. The default is an eighth of the network's
+        width.
+    domain : xarray.Dataset or pandas.DataFrame, optional
+        The map that will be predicted, as a grid or a frame of coordinates. Sites are then held out in
+        clusters, so that they are as far from training sites as the map's cells are.
+    random_state : int, default 0
+        The seed of the folds.
 
-    References:
-        Roberts and others (2017), Cross-validation strategies for data with temporal, spatial, hierarchical,
-        or phylogenetic structure. Linnenbrink and others (2024), kNNDM CV.
+    References
+    ----------
+    Roberts and others 2017, "Cross-validation strategies for data with temporal, spatial, hierarchical, or
+    phylogenetic structure". `domain` uses kNNDM: Linnenbrink and others 2024. See docs/stack.md.
+
+    Examples
+    --------
+    >>> from trueband.data.field import synthetic_field
+    >>> from trueband.stack import SpaceTimeKFold
+    >>> frame = synthetic_field(sites=20, days=10)
+    >>> train, test = next(SpaceTimeKFold("site").split(frame))
+    >>> set(frame["site"][train]) & set(frame["site"][test])
+    set()
+    >>> SpaceTimeKFold("strict", folds=3).get_n_splits(frame)
+    9
     """
 
     def __init__(
@@ -230,11 +265,37 @@ class SpaceTimeKFold(BaseCrossValidator):
     def split(
         self, X: pd.DataFrame, y: Any = None, groups: Any = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Positions of the rows to train on and to test. Sites and dates come from the columns of `X`."""
+        """The rows to train on and the rows to test, for each split.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame
+            The rows, with the columns of sites and dates.
+        y, groups
+            Ignored. scikit-learn passes them.
+
+        Yields
+        ------
+        train, test : ndarray of int
+            Positions in `X`.
+        """
         panel, partition = self._partition(X)
         return (partition.split(panel, cell) for cell in partition.cells)
 
     def get_n_splits(self, X: pd.DataFrame | None = None, y: Any = None, groups: Any = None) -> int:
+        """The number of splits.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame, optional
+            The rows. If they are given, splits that would have no test row are not counted.
+        y, groups
+            Ignored. scikit-learn passes them.
+
+        Returns
+        -------
+        int
+        """
         return self._settings()[0].splits if X is None else len(self._partition(X)[1].cells)
 
     def _settings(self) -> tuple[Scheme, SiteColumns]:
@@ -246,7 +307,7 @@ class SpaceTimeKFold(BaseCrossValidator):
             roles.require_coordinates()
         return scheme, roles
 
-    def _partition(self, frame: pd.DataFrame) -> tuple[Panel, Partition]:
+    def _partition(self, frame: pd.DataFrame) -> tuple[SitePanel, Partition]:
         scheme, roles = self._settings()
         encoding = Encoding(frame, roles, with_covariates=False)
         panel = encoding.panel(frame)

@@ -20,8 +20,8 @@ MASK = "mask"
 DEGREE_NAMES = (("lon", "longitude"), ("lat", "latitude"))
 
 
-class Grid:
-    """Cells are numbered in the order of `dims`. Their coordinates may have one dimension each, or two."""
+class MapGrid:
+    """A map's cells, numbered in the order of `dims`. Each coordinate may have one dimension, or two."""
 
     def __init__(self, dataset: "xr.Dataset", roles: SiteColumns) -> None:
         if not hasattr(dataset, "data_vars"):
@@ -112,27 +112,47 @@ def sample_grid(
     km: Sequence[str] | None = None,
     lonlat: Sequence[str] | None = None,
 ) -> pd.DataFrame:
-    """The frame with a column for each of the grid's variables, from each row's nearest cell on its date.
+    """A frame of monitors' rows, with a column added for each variable of a grid.
 
-    A row outside the grid, or on a date that the grid lacks, gets NaN.
+    Each row gets the value of its nearest cell on its date. Use it to give the monitors the same covariates
+    as the map that you will predict.
 
-    Args:
-        grid: An xarray Dataset. A variable may lie on the cells, on the dates, or on both.
-        frame: The monitors' rows. Where it already has a column of a variable's name, that column stays.
-        time: The frame's column of dates.
-        km, lonlat: The two coordinates, east and then north, as both the frame and the grid call them.
+    Parameters
+    ----------
+    grid : xarray.Dataset
+        The covariates. A variable may lie on the cells, on the dates, or on both.
+    frame : pandas.DataFrame
+        The monitors' rows. If it already has a column of a variable's name, that column stays as it is.
+    time : str, default "date"
+        The frame's column of dates.
+    km : (str, str), optional
+        The projected coordinates in kilometres, east and then north, as both the frame and the grid name
+        them.
+    lonlat : (str, str), optional
+        Longitude and latitude in degrees, in place of `km`. Give one of the two.
 
-    Example:
-        >>> import pandas as pd, xarray as xr
-        >>> grid = xr.Dataset({"height": (("y", "x"), [[1, 2], [3, 4]])}, {"x": [0, 10], "y": [0, 10]})
-        >>> monitors = pd.DataFrame({"date": ["2024-01-01"], "x": [9], "y": [2]})
-        >>> sample_grid(grid, monitors, km=["x", "y"])["height"].tolist()
-        [2]
+    Returns
+    -------
+    pandas.DataFrame
+        A copy of `frame`. A row outside the grid, or on a date that the grid lacks, gets NaN.
+
+    References
+    ----------
+    docs/stack.md describes grids and maps.
+
+    Examples
+    --------
+    >>> import pandas as pd, xarray as xr
+    >>> from trueband.stack import sample_grid
+    >>> grid = xr.Dataset({"height": (("y", "x"), [[1, 2], [3, 4]])}, {"x": [0, 10], "y": [0, 10]})
+    >>> monitors = pd.DataFrame({"date": ["2024-01-01"], "x": [9], "y": [2]})
+    >>> sample_grid(grid, monitors, km=["x", "y"])["height"].tolist()
+    [2]
     """
     roles = SiteColumns("", time, km, lonlat)
     roles.require_coordinates()
     require_columns(frame, [time])
-    cells = Grid(grid, roles)
+    cells = MapGrid(grid, roles)
     cell, columns = _nearest_cells(cells, roles, frame), {}
     for name in (name for name in cells.covariates if name not in frame):
         dated = cells.time in cells.variable(name).dims
@@ -149,8 +169,8 @@ def sample_grid(
     return frame.assign(**columns)
 
 
-def _nearest_cells(grid: Grid, roles: SiteColumns, frame: pd.DataFrame) -> np.ndarray:
-    """-1 for a row that is further from that cell than the cells around it are."""
+def _nearest_cells(grid: MapGrid, roles: SiteColumns, frame: pd.DataFrame) -> np.ndarray:
+    """Each row's nearest cell, or -1 if the row is further from that cell than the cell's neighbours are."""
     located = np.flatnonzero(np.isfinite(grid.coordinates).all(axis=1))
     tree = KDTree(roles.in_space(grid.coordinates[located]))
     coordinates = roles.read_coordinates(frame)
@@ -164,7 +184,7 @@ def _nearest_cells(grid: Grid, roles: SiteColumns, frame: pd.DataFrame) -> np.nd
     return np.where(km <= spacing, located[nearest], -1)[spot.ravel()]
 
 
-def _date_numbers(grid: Grid, times: pd.Series) -> np.ndarray:
+def _date_numbers(grid: MapGrid, times: pd.Series) -> np.ndarray:
     """Each time's position among the grid's, or -1. A daily grid serves every hour of its day."""
     hourly = grid.hourly
     theirs, ours = (days_and_steps(each, hourly)[1] for each in (grid.times, times))

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from trueband.stack.base import BaseModel
-from trueband.stack.panel import Panel
+from trueband.stack.panel import SitePanel
 from trueband.stack.recipe import Recipe
 
 SAMPLED_ROWS = 5000
 
 
-def covariate_importance(panel: Panel, recipe: Recipe, names: list[str]) -> pd.DataFrame:
+def covariate_importance(panel: SitePanel, recipe: Recipe, names: list[str]) -> pd.DataFrame:
     """`names` has the covariate of each column. The columns of one covariate are shuffled together."""
     partition, generator = recipe.partition(panel, 0), np.random.default_rng(recipe.seed)
     rises = []
@@ -20,7 +20,8 @@ def covariate_importance(panel: Panel, recipe: Recipe, names: list[str]) -> pd.D
         train, test = partition.split(panel, cell)
         model = BaseModel(panel[train], partition[train], replace(recipe, lags=()), 0)
         held_out = panel[generator.permutation(test)[:SAMPLED_ROWS]]
-        # Donors come from all rows, since a fold may hold too few sites to vary a fixed covariate.
+        # Draw the shuffled values from all rows, since a fold may have too few sites to vary a covariate that
+        # is fixed for each site.
         donors = panel.covariates[generator.integers(len(panel), size=len(held_out))]
         plain, rise = _rmse(model, held_out), {}
         for name in dict.fromkeys(names):
@@ -32,6 +33,6 @@ def covariate_importance(panel: Panel, recipe: Recipe, names: list[str]) -> pd.D
     return table.sort_values("rmse_rise", ascending=False).rename_axis("covariate")
 
 
-def _rmse(model: BaseModel, panel: Panel) -> float:
+def _rmse(model: BaseModel, panel: SitePanel) -> float:
     predicted = model.columns(panel, np.arange(len(panel))).base.mean(axis=1)
     return float(np.sqrt(np.mean((predicted - panel.y) ** 2)))

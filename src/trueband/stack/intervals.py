@@ -5,12 +5,12 @@ from numbers import Real
 import numpy as np
 
 from trueband.metrics import conformal_rank
-from trueband.stack.base import Columns
-from trueband.stack.panel import Panel
+from trueband.stack.base import BaseColumns
+from trueband.stack.panel import SitePanel
 from trueband.stack.recipe import Recipe
 from trueband.support.errors import InputError
 
-# Shares of the rows, by prediction, at which one bin ends and the next starts. High days get the finest.
+# The edges of the bins, as quantiles of the predictions. High predictions get the finest bins.
 BIN_EDGES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 LEAST_BIN_ROWS = 200
 
@@ -20,8 +20,8 @@ def require_alpha(alpha: object) -> None:
         raise InputError(f"`alpha` must lie between 0 and 1, such as 0.1 for 90% intervals, not {alpha!r}.")
 
 
-def scale_inputs(columns: Columns, prediction: np.ndarray) -> np.ndarray:
-    """The log kriging error, the log disagreement of neighbours, and the prediction itself."""
+def scale_inputs(columns: BaseColumns, prediction: np.ndarray) -> np.ndarray:
+    """What a row's scale depends on: the logs of two spreads (see `kriging.Inputs`), and the prediction."""
     return np.column_stack([columns.log_spreads.mean(axis=2), prediction])
 
 
@@ -30,8 +30,8 @@ class Calibration:
 
     The scale is the kriging error, adjusted by a log-linear fit of the residuals' sizes to the
     `scale_inputs`. The scores' quantiles are taken in bins of the prediction (Boström and Johansson 2020), so
-    that high and low days are covered alike, and are joined by straight lines, so that a map has no steps.
-    Rows of one of the `groups`, such as a site, miss together, so they count as fewer rows.
+    that high and low days are covered alike. They are interpolated between bins, so that a map has no steps.
+    Rows in the same one of `groups`, such as a site, tend to miss together, so they count as fewer rows.
     """
 
     def __init__(self, scale_inputs: np.ndarray, residuals: np.ndarray, groups: np.ndarray) -> None:
@@ -58,7 +58,9 @@ class Calibration:
         tails = np.array([_tails(scores, alpha, shortfall) for scores, shortfall in bins])
         if np.isfinite(tails).all():
             ends = [np.interp(scale_inputs[:, -1], self.knots, each) for each in tails.T]
-        else:  # A bin is too small for this alpha, so the largest score stands in, if all rows suffice.
+        # Some bin is too small for this alpha. Use the largest score, or infinity if even all rows are too
+        # few.
+        else:
             widest = np.abs(np.append(_tails(self.scores, alpha), self.scores)).max()
             ends = [np.full(1, -widest), np.full(1, widest)]
         return np.array(ends) * self._scale(scale_inputs)
@@ -67,7 +69,11 @@ class Calibration:
         return (np.clip(scale_inputs, *self.reach) - self.centre) / self.units
 
     def _scale(self, scale_inputs: np.ndarray) -> np.ndarray:
-        """Beyond all that was calibrated, as on a day with no readings, it grows with the kriging error."""
+        """Each row's scale.
+
+        Inputs are clipped to the range that was calibrated. Beyond that range, as on a day with no readings,
+        the scale still grows in proportion to the kriging error.
+        """
         return np.exp(
             self._scaled(scale_inputs) @ self.slopes + np.maximum(scale_inputs[:, 0] - self.reach[1, 0], 0)
         )
@@ -96,7 +102,11 @@ def _shortfall(scores: np.ndarray, groups: np.ndarray) -> float:
 
 
 def _tails(scores: np.ndarray, alpha: float, shortfall: float = 0.0) -> tuple[float, float]:
-    """Each tail misses alpha / 2. With too few rows for that, the two share alpha, or have no bound."""
+    """The lower and upper quantile of the scores, each of which misses alpha / 2.
+
+    With too few rows for that, both are the largest absolute score. With too few even for alpha, they are
+    infinite.
+    """
     count, miss = len(scores), alpha / 2
     if conformal_rank(count, 1 - miss) <= count:
         # Nearly `miss - shortfall`, but always above 0.
@@ -108,15 +118,17 @@ def _tails(scores: np.ndarray, alpha: float, shortfall: float = 0.0) -> tuple[fl
 
 
 def calibrate(
-    panel: Panel, recipe: Recipe, scale_inputs: np.ndarray, rows: np.ndarray | slice
+    panel: SitePanel, recipe: Recipe, scale_inputs: np.ndarray, rows: np.ndarray | slice
 ) -> Calibration:
-    """From these rows' residuals. Their groups are what the scheme holds out: places, or else days."""
+    """Calibrate on these rows' residuals, grouped by what the scheme holds out: places, or else days."""
     groups = panel.place if recipe.scheme.holds.places else panel.day - panel.day.min()
     return Calibration(scale_inputs[rows], panel.y[rows] - scale_inputs[rows, -1], groups[rows])
 
 
-def held_out_intervals(panel: Panel, recipe: Recipe, scale_inputs: np.ndarray, alpha: float) -> np.ndarray:
-    """Lower and upper bounds for the training rows. A fold's own readings have no say."""
+def held_out_intervals(
+    panel: SitePanel, recipe: Recipe, scale_inputs: np.ndarray, alpha: float
+) -> np.ndarray:
+    """Lower and upper bounds for the training rows. Each fold's are calibrated on the other folds."""
     bounds, partition = np.empty((2, len(panel))), recipe.partition(panel, 0)
     for cell in partition.cells:
         train, test = partition.split(panel, cell)

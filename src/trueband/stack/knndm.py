@@ -13,20 +13,20 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial import KDTree
 from scipy.stats import wasserstein_distance
 
-from trueband.stack.grid import Grid
-from trueband.stack.panel import Encoding, Panel
+from trueband.stack.grid import MapGrid
+from trueband.stack.panel import Encoding, SitePanel
 
 QUANTILES = (np.arange(100) + 0.5) / 100
 CLUSTERINGS = 30
 LARGEST_FOLD_SHARE = 0.5
 
 
-def map_distances(domain: Any, encoding: Encoding, panel: Panel) -> tuple[float, ...]:
+def map_distances(domain: Any, encoding: Encoding, panel: SitePanel) -> tuple[float, ...]:
     """Quantiles of the distance to the nearest site, over a frame's rows or a grid's cells."""
     if isinstance(domain, pd.DataFrame):
         coordinates = encoding.roles.read_coordinates(domain)
     else:
-        grid = Grid(domain, encoding.roles)
+        grid = MapGrid(domain, encoding.roles)
         coordinates = grid.coordinates[grid.mapped(encoding.covariates)]
     sites = panel.km[np.unique(panel.place, return_index=True)[1]]
     return tuple(np.quantile(KDTree(sites).query(encoding.in_space(coordinates))[0], QUANTILES).tolist())
@@ -41,7 +41,7 @@ def held_out_km(sites: np.ndarray, fold: np.ndarray) -> np.ndarray:
 
 
 def matched_folds(
-    panel: Panel, map_km: Sequence[float], folds: int, generator: np.random.Generator
+    panel: SitePanel, map_km: Sequence[float], folds: int, generator: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's cluster and fold. The candidates run from a cluster for each site to one for each fold."""
     _, first, place = np.unique(panel.place, return_index=True, return_inverse=True)

@@ -2,9 +2,9 @@
 
     reading = trend(covariates) + level(place) + anomaly(place, day)
 
-The anomaly is kriged from other sites' residuals on that day and the days around it. A training row is shown
-only what a test row would be under the scheme: no reading of its own site, block or buffer where places are
-held out, and none of nearby days where dates are.
+The anomaly is kriged from other sites' residuals on that day and the days around it. A training row gets only
+the information that a test row would have under the scheme. If places are held out, it sees no reading from
+its own site, block or buffer. If dates are, it sees no neighbouring readings at all.
 """
 
 from typing import NamedTuple
@@ -15,12 +15,12 @@ from scipy.sparse import csr_array
 from trueband.stack.covariates import NormalScores, Standard, cycle
 from trueband.stack.folds import Partition
 from trueband.stack.neighbours import Neighbours, SiteDays, find_neighbours
-from trueband.stack.panel import Panel
+from trueband.stack.panel import SitePanel
 from trueband.stack.site_levels import SiteLevels
 from trueband.stack.variogram import fit_covariance
 
-# How many neighbours come from each day. Without quotas, the nearest site would fill every slot.
-# The last of each only marks the edge.
+# How many neighbours come from each day, by its offset from the row's. Without quotas, the nearest site's
+# days would fill every slot. The last neighbour of each day gets no weight: see `Neighbours`.
 QUOTAS = {0: 12, -1: 4, 1: 4, -2: 2, 2: 2}
 # A covariate with less of its variance within sites than this is fixed: it describes the site.
 FIXED_SHARE = 0.05
@@ -29,7 +29,7 @@ SWEEPS = 3
 
 
 class Inputs(NamedTuple):
-    """In standard deviations of the training target."""
+    """What kriging hands to the learners, in standard deviations of the training target."""
 
     estimate: np.ndarray
     features: np.ndarray
@@ -53,8 +53,8 @@ class Sources(NamedTuple):
 class Kriging:
     """Models the target and its square root side by side, since effects may add or may multiply."""
 
-    def fit(self, panel: Panel, partition: Partition) -> Inputs:
-        """Learn from these rows, and return what each of them is shown."""
+    def fit(self, panel: SitePanel, partition: Partition) -> Inputs:
+        """Fit to these rows, and return their inputs as if each had been held out."""
         self.holds = partition.scheme.holds
         self.buffer_km = partition.scheme.buffer_km if self.holds.places else 0.0
         self.hourly = not np.array_equal(panel.step, panel.day)
@@ -93,8 +93,8 @@ class Kriging:
         self.bias = np.mean(self.sources.y - inputs.estimate)
         return inputs._replace(estimate=inputs.estimate + self.bias)
 
-    def inputs(self, panel: Panel, readings: Panel | None = None) -> Inputs:
-        """`readings` serve as neighbours beside the training rows."""
+    def inputs(self, panel: SitePanel, readings: SitePanel | None = None) -> Inputs:
+        """The inputs for new rows. `readings` serve as neighbours beside the training rows."""
         fixed, varying, level = self._terms(panel)
         sources = self.sources if readings is None else self._sources_with(readings)
         first, last = panel.step.min() + min(QUOTAS), panel.step.max() + max(QUOTAS)
@@ -108,23 +108,27 @@ class Kriging:
         )
 
     def departures(self, inputs: Inputs) -> np.ndarray:
-        """What is left to learn. Each site's own offset is taken out, so memorising sites gains nothing."""
+        """The learners' target: each reading less its estimate, and less its site's mean error.
+
+        Taking out the site's mean leaves a learner nothing to gain from memorising sites.
+        """
         left = self.sources.y - inputs.estimate
         believed = self.counts / (self.counts + self.readings_per_level)
         return left - (believed * self._by_site(left))[self.site]
 
     def _forms(self, y: np.ndarray) -> np.ndarray:
+        """The two forms of the target: standardised, and the square root of its height above the floor."""
         y = (y - self.centre) / self.scale
         return np.column_stack([y, np.sqrt(np.maximum(y - self.floor, 0))])
 
-    def _split(self, scores: np.ndarray, panel: Panel) -> tuple[np.ndarray, np.ndarray]:
+    def _split(self, scores: np.ndarray, panel: SitePanel) -> tuple[np.ndarray, np.ndarray]:
         """The fixed covariates, and the varying ones with the season as the last two."""
         hours = [cycle(panel.step, 24), cycle(panel.step, 12)] if self.hourly else []
         return scores[:, self.is_fixed], np.column_stack(
             [scores[:, ~self.is_fixed], *hours, cycle(panel.day)]
         )
 
-    def _terms(self, panel: Panel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _terms(self, panel: SitePanel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each row's fixed covariates, varying covariates and level."""
         fixed, varying = self._split(self.standard(self.scores(panel.covariates)), panel)
         places, first, site = np.unique(panel.place, return_index=True, return_inverse=True)
@@ -133,7 +137,7 @@ class Kriging:
             level[np.isin(places, self.places)] += self.habits[np.isin(self.places, places)]
         return fixed, varying, level[site] + fixed @ self.levels.slope
 
-    def _sources_with(self, readings: Panel) -> Sources:
+    def _sources_with(self, readings: SitePanel) -> Sources:
         """A reading replaces any training row of its place and step. At a new site, its level is kriged."""
         _, varying, level = self._terms(readings)
         known = np.isin(readings.place, self.places)
@@ -161,24 +165,29 @@ class Kriging:
         """Fit the trend by least squares, its residuals' variogram, and the trend again on kriging errors."""
         x, y = self._within(varying), self._within(forms)
         residuals = y[:, 1] - x @ _ridge(x, y[:, 1])
-        # Only a site's own days can tell what lasts at one site from noise, so the variogram sees them.
+        # Only a site's own other days can tell its persistent anomalies from noise, so the variogram uses
+        # them even when sites are held out.
         pairs = neighbours
         if self.holds.places and not self.holds.dates:
             pairs = find_neighbours(neighbours.targets, neighbours.sources, QUOTAS, own_days=True)
-        self.covariance = fit_covariance(pairs, _tamed(residuals), self.extent)
+        self.covariance = fit_covariance(pairs, _winsorized(residuals), self.extent)
         weights, variance = neighbours.krige(self.covariance)
         x, y = (self._within(each - weights @ each) / np.sqrt(variance)[:, None] for each in (x, y))
-        self.trend = _ridge(x, _tamed(y))
+        self.trend = _ridge(x, _winsorized(y))
         residuals = forms - varying @ self.trend
         anomalies = self._within(residuals)
-        # Sites run on different days, so a site's plain mean holds the weather of its days too.
+        # Sites report on different days, so a site's plain mean includes the weather of its days. Separate
+        # the two by turns.
         for _ in range(SWEEPS):
             anomalies = residuals - self._by_site(residuals - weights @ anomalies)[self.site]
         self.anomaly_variance = anomalies[:, 0].var()
         return anomalies, weights, variance
 
     def _fit_habits(self, errors: np.ndarray, group: np.ndarray) -> np.ndarray:
-        """How far each known site runs from its kriged level. A training row's own fold has no say."""
+        """Fit each known site's offset from its kriged level, and return it for each training row.
+
+        A row's offset is computed without the rows of its own fold.
+        """
         totals = self._by_site(errors) * self.counts[:, None]
         self.habits = totals / (self.counts + self.readings_per_level)[:, None]
         _, cell = np.unique(group * len(self.places) + self.site, return_inverse=True)
@@ -188,7 +197,7 @@ class Kriging:
 
     def _inputs(
         self,
-        panel: Panel,
+        panel: SitePanel,
         fixed: np.ndarray,
         varying: np.ndarray,
         level: np.ndarray,
@@ -229,10 +238,15 @@ class Kriging:
         anomaly: np.ndarray,
         error: np.ndarray,
     ) -> list[np.ndarray]:
-        """Plain and inverse-square-distance means, as departures; the nearest's distance; their variance."""
+        """Features from the same day's neighbours.
+
+        They are two means of the neighbours' values, less the row's own: one weighted by inverse square
+        distance, and one nearly plain. Then come the distance to the nearest neighbour, and the variance of
+        their anomalies.
+        """
         km = neighbours.km[:, : QUOTAS[0]] / self.extent
         present = km[:, :1] < km[:, -1:]
-        # As in kriging, a neighbour's say fades towards the edge.
+        # As in kriging, a neighbour's weight fades to 0 at the edge of the neighbourhood.
         fade = 1 - np.divide(km, km[:, -1:], out=np.ones_like(km), where=km < km[:, -1:]) ** 2
         theirs = np.column_stack([sources.y, sources.anomalies[:, 0], sources.varying[:, :-2]])
         ours = np.column_stack([estimate, anomaly, varying[:, :-2]])
@@ -249,6 +263,6 @@ def _ridge(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.linalg.solve(x.T @ x + (1 + TREND_PENALTY * len(x)) * np.eye(x.shape[1]), x.T @ y)
 
 
-def _tamed(values: np.ndarray) -> np.ndarray:
-    """So that one wildfire does not set every slope."""
+def _winsorized(values: np.ndarray) -> np.ndarray:
+    """The values with their extremes clipped, so that one wildfire does not decide every slope."""
     return np.clip(values, *np.quantile(values, [0.002, 0.998], axis=0))

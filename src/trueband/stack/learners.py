@@ -31,7 +31,7 @@ def _lightgbm(rows: int, new_dates: bool) -> tuple[Any, dict[str, Any]]:
         n_estimators=100,
         learning_rate=0.1 if new_dates else 0.08,
         num_leaves=int(np.clip(rows**0.5 / 6, 4, 127)),
-        # A day's weather gives the day away. Random thresholds keep trees from memorising it.
+        # The weather identifies a day. Random thresholds keep trees from memorising days that way.
         extra_trees=new_dates,
         max_depth=10,
         min_child_samples=40,
@@ -54,7 +54,7 @@ def _lightgbm(rows: int, new_dates: bool) -> tuple[Any, dict[str, Any]]:
 def _mlp(rows: int, new_dates: bool) -> tuple[Any, dict[str, Any]]:
     from sklearn.neural_network import MLPRegressor
 
-    # A few passes and no more: stopping early on random rows would favour a net that knows the sites.
+    # Use a fixed few passes. Early stopping on random rows would reward memorising the sites.
     batch = min(512, rows // 16 + 1)
     model = MLPRegressor(
         hidden_layer_sizes=(48,), alpha=batch / 200, batch_size=batch, learning_rate_init=0.007, max_iter=8
@@ -67,8 +67,8 @@ def _mlp(rows: int, new_dates: bool) -> tuple[Any, dict[str, Any]]:
     return model, space
 
 
-# Each gives a regressor for so many training rows, to be asked about new dates or not,
-# and the settings that a search may vary.
+# Each takes the number of training rows, and whether it will predict new dates. It returns a regressor, and
+# the settings that a search may vary.
 BUILT_IN: dict[str, Callable[[int, bool], tuple[Any, dict[str, Any]]]] = {
     "elastic_net": _elastic_net,
     "lightgbm": _lightgbm,
@@ -79,7 +79,7 @@ _RESERVED = ("stack", "kriging", "meta")
 
 @dataclass(frozen=True)
 class Learner:
-    """`model` is a regressor, or the name of a built-in one, whose defaults `settings` replace."""
+    """A base learner. `model` is a regressor or a built-in name, and `settings` replace its defaults."""
 
     name: str
     model: Any

@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.progress import Progress
 
 from trueband import __version__
-from trueband.stack.grid import Grid
-from trueband.stack.panel import Encoding, Panel, days_and_steps
+from trueband.stack.grid import MapGrid
+from trueband.stack.panel import Encoding, SitePanel, days_and_steps
 from trueband.stack.situations import Answer
 from trueband.support.errors import InputError
 
@@ -22,7 +22,7 @@ LAYERS = ("predicted", "lower", "upper", "applicable")
 
 
 def map_slabs(
-    grid: Grid, encoding: Encoding, answer: Callable[[Panel], Answer], longest_lag: int, progress: bool
+    grid: MapGrid, encoding: Encoding, answer: Callable[[SitePanel], Answer], longest_lag: int, progress: bool
 ) -> Iterator[tuple[slice, dict[str, np.ndarray]]]:
     """For each run of dates, each layer as dates by cells. Cells that are left out are NaN or false."""
     cells, (days, steps) = grid.mapped(encoding.covariates), days_and_steps(grid.times, encoding.hourly)
@@ -35,7 +35,7 @@ def map_slabs(
     with Progress(console=Console(stderr=True), disable=not progress) as bar:
         task = bar.add_task("Maps", total=len(cells) * len(steps))
         for dates in grid.slabs():
-            # The dates before these are predicted again, so that lags reach across the join.
+            # Predict some earlier dates again, so that the first dates here have their lags.
             read = slice(int(np.searchsorted(steps, steps[dates.start] - longest_lag)), dates.stop)
             shape, kept = (read.stop - read.start, len(grid.coordinates)), dates.stop - dates.start
             values = {name: np.broadcast_to(grid.values(name, read), shape) for name in names}
@@ -53,10 +53,10 @@ def map_slabs(
 
 def _panel(
     encoding: Encoding, frame: pd.DataFrame, coordinates: np.ndarray, days: np.ndarray, steps: np.ndarray
-) -> Panel:
+) -> SitePanel:
     """Every cell on every date. A cell is an area, so it is a new place even with a monitor in it."""
     cell = np.tile(np.arange(len(coordinates)), len(steps))
-    return Panel(
+    return SitePanel(
         len(encoding.sites) + cell,
         len(encoding.places) + cell,
         days.repeat(len(coordinates)),
@@ -70,7 +70,7 @@ def _panel(
 
 
 def as_dataset(
-    grid: Grid, dates: slice, layers: dict[str, np.ndarray], target: str, alpha: float, degrees: bool
+    grid: MapGrid, dates: slice, layers: dict[str, np.ndarray], target: str, alpha: float, degrees: bool
 ) -> "xr.Dataset":
     """The layers on the grid's own coordinates and projection, described by the CF conventions."""
     import xarray as xr

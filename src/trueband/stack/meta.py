@@ -1,18 +1,22 @@
-"""The meta layer: a convex blend of the learners, and a ridge correction where held-out groups back it."""
+"""The meta layer: a convex blend of the learners, plus a ridge correction if held-out groups support it.
+
+The correction's terms are built from signals: the learners' mean, each learner's and kriging's difference
+from that mean, and the lags.
+"""
 
 from itertools import product
 
 import numpy as np
 from scipy.optimize import nnls
 
-from trueband.stack.base import Columns
-from trueband.stack.panel import Panel
+from trueband.stack.base import BaseColumns
+from trueband.stack.panel import SitePanel
 from trueband.stack.recipe import MEMBER, META, PENALTY, Recipe
 
 # The families of terms: weights and lags, intercepts over space, and the products of the two.
 SIGNAL, INTERCEPT, PRODUCT = range(3)
 OFF = 1e9
-# A penalty per row for each family. The first choice leaves the blend as it is.
+# The candidate ridge penalties, per row, for each family of terms. The first turns all corrections off.
 PENALTIES = np.array(list(product((OFF, 0.3, 0.003), (OFF, 1.0, 0.03), (OFF, 3.0, 0.1))))
 STANDARD_ERRORS = 2.0
 SITE_SHARE_IGNORED = 0.9
@@ -24,7 +28,7 @@ FIELD_RANGES = (0.2, 1.5)
 class Member:
     """One meta-learner, with folds, fields and dropped columns of its own."""
 
-    def __init__(self, panel: Panel, columns: Columns, recipe: Recipe, number: int) -> None:
+    def __init__(self, panel: SitePanel, columns: BaseColumns, recipe: Recipe, number: int) -> None:
         generator = np.random.default_rng([recipe.seed, MEMBER, number])
         self.interactions = recipe.interactions
         self.fields = Fields(
@@ -32,7 +36,7 @@ class Member:
         )
         self.regions = np.unique(panel.region[panel.region >= 0])
         draws = generator.random(columns.base.shape[1:])
-        # Each learner keeps a column, or a member could not weigh it against the others.
+        # Keep at least one repeat of each learner, so that every member can weigh them all.
         kept = (draws >= recipe.dropout) | (draws == draws.max(axis=1, keepdims=True))
         self.shares = kept / kept.sum(axis=1, keepdims=True)
         self.kept = generator.random(recipe.fields + len(self.regions)) >= recipe.dropout
@@ -42,8 +46,10 @@ class Member:
         self.units = np.maximum(spread, 1e-3 * spread[0] or 1.0)
         self.coefficients = np.empty(0)
 
-    def cross_validate(self, panel: Panel, columns: Columns, recipe: Recipe, number: int) -> np.ndarray:
-        """Each row's prediction by a fit that held it out. Ends fitted to all rows."""
+    def cross_validate(
+        self, panel: SitePanel, columns: BaseColumns, recipe: Recipe, number: int
+    ) -> np.ndarray:
+        """Each row's prediction by a fit that held it out. Afterwards, the member is fitted to all rows."""
         partition = recipe.meta.partition(panel, [recipe.seed, META], number)
         inner = recipe.meta.partition(panel, [recipe.seed, PENALTY], number)
         groupings = [group for group in (inner.where, inner.when) if group.any()]
@@ -54,7 +60,7 @@ class Member:
             errors = table[rows, weighed] * self.units[weighed] - table[rows, -1:]
             blend = np.zeros(len(family))
             blend[weighed] = _convex_weights(errors, panel.place[rows]) * self.units[weighed]
-            # Takes the blend off the last column, without a copy of the table.
+            # This matrix subtracts the blend from the target column, without copying the table.
             less_blend = np.eye(len(family) + 1)
             less_blend[:-1, -1] = -blend
             grams = [less_blend.T @ _grams(table, rows, group[rows]) @ less_blend for group in groupings]
@@ -86,8 +92,12 @@ class Member:
     def _regions(self, region: np.ndarray) -> np.ndarray:
         return region[:, None] == self.regions[self.kept[self.fields.count :]]
 
-    def _table(self, panel: Panel, columns: Columns) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The learners' mean; the terms, with what that mean misses as a last column; each term's family."""
+    def _table(self, panel: SitePanel, columns: BaseColumns) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The learners' mean, the regression table, and the family of each of its terms.
+
+        The table has a column for each term, and a last one for the target: the reading less the learners'
+        mean.
+        """
         mean, signals = _signals(columns, self.shares, self.centre)
         signals /= self.units
         _, first, place = np.unique(panel.place, return_index=True, return_inverse=True)
@@ -105,8 +115,8 @@ class Member:
         return mean, table, np.repeat([family for family, _, _ in blocks], widths)
 
 
-def _signals(columns: Columns, shares: np.ndarray, centre: float) -> tuple[np.ndarray, np.ndarray]:
-    """Repeats differ by chance alone, so those of one learner share one weight."""
+def _signals(columns: BaseColumns, shares: np.ndarray, centre: float) -> tuple[np.ndarray, np.ndarray]:
+    """The learners' mean, and the signals. Each learner's repeats are averaged with the weights `shares`."""
     learners = np.einsum("nlr,lr->nl", columns.base, shares)
     mean = learners.mean(axis=1)
     kriged = columns.kriged @ shares.mean(axis=0)
@@ -114,8 +124,11 @@ def _signals(columns: Columns, shares: np.ndarray, centre: float) -> tuple[np.nd
     return mean, np.column_stack(signals)
 
 
-def mean_prediction(members: list[Member], panel: Panel, columns: Columns) -> np.ndarray:
-    """From columns of one repeat. Members are linear, so their weights are averaged once for each place."""
+def mean_prediction(members: list[Member], panel: SitePanel, columns: BaseColumns) -> np.ndarray:
+    """The members' mean prediction, from the columns of one repeat.
+
+    Members are linear, so it is enough to average their weights, once for each place.
+    """
     _, first, spot = np.unique((panel.place << 32) + panel.region, return_index=True, return_inverse=True)
     weights = np.mean([each.weights(panel.plane[first], panel.region[first]) for each in members], axis=0)[
         spot
@@ -125,9 +138,10 @@ def mean_prediction(members: list[Member], panel: Panel, columns: Columns) -> np
 
 
 def _convex_weights(errors: np.ndarray, place: np.ndarray) -> np.ndarray:
-    """The weights, from 0 and summing to 1, of least squared error (Breiman 1996).
+    """The weights of least squared error that are not negative and sum to 1 (Breiman 1996).
 
-    Most of each site's mean error is set aside: a few sites' offsets would make the weights a lottery.
+    Most of each site's mean error is removed first. With few sites, those offsets would decide the weights by
+    chance.
     """
     counts = np.maximum(np.bincount(place), 1)
     means = np.column_stack([np.bincount(place, column) / counts for column in errors.T])
@@ -146,8 +160,8 @@ def _grams(table: np.ndarray, rows: np.ndarray, group: np.ndarray) -> np.ndarray
 def _correction(groupings: list[np.ndarray], ridges: np.ndarray) -> np.ndarray:
     """Regress the last column on the others, with the penalties that do best on groups left out.
 
-    Each grouping holds a Gram matrix for each group. A choice is charged for the scatter of its gain, so
-    that luck on a few sites or seasons does not win.
+    Each grouping has a Gram matrix for each group. A choice of penalties is judged by its mean loss plus two
+    standard errors, under its worst grouping, so that luck on a few sites or seasons does not win.
     """
     total, charged = groupings[0].sum(axis=0), np.full(len(ridges), -np.inf)
 
@@ -164,7 +178,9 @@ def _correction(groupings: list[np.ndarray], ridges: np.ndarray) -> np.ndarray:
     return solve(total, ridges[charged.argmin()])
 
 
-def meta_member(panel: Panel, columns: Columns, recipe: Recipe, number: int) -> tuple[np.ndarray, np.ndarray]:
+def meta_member(
+    panel: SitePanel, columns: BaseColumns, recipe: Recipe, number: int
+) -> tuple[np.ndarray, np.ndarray]:
     """One member's out-of-fold predictions, and its coefficients from all rows."""
     member = Member(panel, columns, recipe, number)
     return member.cross_validate(panel, columns, recipe, number), member.coefficients

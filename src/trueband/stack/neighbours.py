@@ -8,14 +8,15 @@ from scipy.sparse import csr_array
 
 from trueband.compiled import compiled, part, subroutine
 
-# Sets how fast the noise that fades a reading out grows towards the edge, as a share of the variance.
+# A neighbour is faded out by adding noise to it, which grows without limit towards the edge of the
+# neighbourhood. This is the scale of that noise, as a share of the variance.
 FADING_NOISE = 0.2
 
 
 class SiteDays(NamedTuple):
     km: np.ndarray
     day: np.ndarray  # Or the hour, for hourly readings.
-    zone: np.ndarray  # Rows of one zone are hidden from each other.
+    zone: np.ndarray  # Rows with the same zone, such as a site, are not each other's neighbours.
 
 
 class Covariance(NamedTuple):
@@ -27,10 +28,11 @@ class Covariance(NamedTuple):
 
 
 class Neighbours(NamedTuple):
-    """`rows[target, slot]` is a source, or -1. The slots of each lag are together, nearest first.
+    """The neighbours of each target, which is a row to predict, among the sources, which are readings.
 
-    The last slot of each lag marks the edge of the neighbourhood. A source's weight fades to nothing there,
-    so that a map has no seam where one neighbour replaces another (Gribov and Krivoruchko 2004).
+    `rows[target, slot]` is the index of a source, or -1. The slots of each lag are adjacent, nearest first.
+    The last slot of each lag marks the edge of the neighbourhood. A source's weight fades to 0 there, so that
+    a map has no seam where one neighbour replaces another (Gribov and Krivoruchko 2004).
     """
 
     targets: SiteDays
@@ -61,9 +63,10 @@ def find_neighbours(
     buffer_km: float = 0.0,
     own_days: bool = False,
 ) -> Neighbours:
-    """For each lag, its quota of the nearest sources so many days away, beyond the buffer and the zone.
+    """Each target's nearest sources. `quotas` says how many to take at each lag in days.
 
-    With `own_days`, a target's zone is hidden on its own day only.
+    Sources within `buffer_km`, or in the target's own zone, are passed over. With `own_days`, the zone is
+    passed over only on the target's own day.
     """
     order = np.lexsort([sources.km[:, 0], sources.day])
     days, starts = np.unique(sources.day[order], return_index=True)
@@ -111,7 +114,11 @@ def _search_days(
     rows: np.ndarray,
     squares: np.ndarray,
 ) -> None:
-    """A day's sources are sorted by their first axis, so a sweep stops where that axis alone is too far."""
+    """Fill in `rows` and `squares`, the squared distances.
+
+    A day's sources are sorted along the first axis. The search moves outward along it from the target, and
+    stops on each side once the distance along that axis alone is too great.
+    """
     for target in range(len(day)):
         last = -1
         for step in range(len(plan)):

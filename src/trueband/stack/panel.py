@@ -18,14 +18,17 @@ MOST_CATEGORIES = 100
 
 
 @dataclass(frozen=True)
-class Panel:
-    """One entry a row. Sites at the very same coordinates are one `place`, and are held out together."""
+class SitePanel:
+    """Readings as arrays, with an entry for each row.
+
+    Sites at the very same coordinates are one `place`, and are held out together.
+    """
 
     site: np.ndarray
     place: np.ndarray
     day: np.ndarray  # Since 1970.
     step: np.ndarray  # The day again or, for hourly readings, the hour since 1970.
-    km: np.ndarray  # Three axes, along which straight lines are distances.
+    km: np.ndarray  # Cartesian coordinates in three dimensions, so that distances are Euclidean.
     plane: np.ndarray  # Kilometres east and north on a flat map.
     region: np.ndarray  # -1 where there is none.
     covariates: np.ndarray
@@ -107,7 +110,7 @@ class SiteColumns:
 
 
 class Encoding:
-    """The codes that one frame's sites, places, regions and categories get, in whatever order rows come."""
+    """The numeric codes of a frame's sites, places, regions and categories. They ignore row order."""
 
     def __init__(
         self,
@@ -142,7 +145,7 @@ class Encoding:
         wider.places = self._places_with(self._settled(frame, self._site_codes(frame)))
         return wider
 
-    def panel(self, frame: pd.DataFrame, y: np.ndarray | None = None) -> Panel:
+    def panel(self, frame: pd.DataFrame, y: np.ndarray | None = None) -> SitePanel:
         """Sites and places that are new get the codes after the known ones."""
         roles = self.roles
         require_columns(frame, [*roles.columns, *self.covariates])
@@ -151,7 +154,7 @@ class Encoding:
         place = (
             self._places_with(coordinates).get_indexer(coordinates @ [1, 1j]) if roles.coordinates else site
         )
-        return Panel(
+        return SitePanel(
             site,
             place,
             *days_and_steps(frame[roles.time], self.hourly),
@@ -172,11 +175,11 @@ class Encoding:
 
     @property
     def covariate_names(self) -> list[str]:
-        """For each column of the covariate table, its covariate. One of text has a column for each value."""
+        """The covariate behind each column of the covariate table. Text has a column for each value."""
         return [name for name in self.covariates for _ in self.categories.get(name, [name])]
 
-    def refuse_copies_of_y(self, panel: Panel) -> None:
-        """Every column with no role is a covariate, so it is easy to leave the target among them."""
+    def refuse_copies_of_y(self, panel: SitePanel) -> None:
+        """Refuse a covariate that is the target: an easy slip, as any column with no role is a covariate."""
         for name, column in zip(self.covariate_names, panel.covariates.T, strict=True):
             if np.ptp(panel.y) and np.array_equal(column, panel.y):
                 raise InputError(f"The covariate {str(name)!r} is the target itself. Drop that column.")
@@ -277,7 +280,10 @@ def _is_hourly(site: np.ndarray, times: pd.Series) -> bool:
 
 
 def days_and_steps(column: pd.Series, hourly: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Days follow the local calendar, and hours UTC, where no hour comes twice. Whole numbers count days."""
+    """Each row's day and step, counted from 1970. Whole numbers are taken as days.
+
+    Daily readings follow their local calendar. Hourly ones are counted in UTC, where no hour comes twice.
+    """
     if column.dtype.kind in "iuf":
         if hourly or (column % 1 != 0).any() or column.abs().max() >= 1e6:
             raise InputError(f"{column.name!r} holds numbers that do not count days. Give dates instead.")

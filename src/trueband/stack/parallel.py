@@ -16,7 +16,7 @@ import sklearn
 from rich.console import Console
 from rich.progress import track
 
-from trueband.stack.panel import Panel
+from trueband.stack.panel import SitePanel
 from trueband.stack.recipe import Recipe
 from trueband.support.cache import Cache, digest
 from trueband.support.errors import InputError
@@ -32,7 +32,7 @@ _TITLES = {
 
 
 def round_runner(
-    panel: Panel, recipe: Recipe, n_jobs: int | None, memory: str | Path | None, verbose: bool
+    panel: SitePanel, recipe: Recipe, n_jobs: int | None, memory: str | Path | None, verbose: bool
 ) -> Callable[[list[Job]], Iterable[Any]]:
     """A function that runs one round. With `memory`, each finished job is kept there."""
     if not isinstance(memory, str | Path | None):
@@ -67,8 +67,8 @@ def _cached(cache: Cache, stamp: str, job: Job) -> Any:
     return value
 
 
-def _stamp(panel: Panel, recipe: Recipe) -> str:
-    """Of the data, the settings, and the code of trueband and of the learners."""
+def _stamp(panel: SitePanel, recipe: Recipe) -> str:
+    """A hash of the data, the settings, and the code of trueband and of the learners."""
     code = [source_stamp("trueband.stack.rounds"), sklearn.__version__, np.__version__]
     for learner in recipe.learners:
         model = learner.regressor(len(panel), recipe.scheme.holds.dates)[0]

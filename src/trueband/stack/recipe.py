@@ -8,13 +8,13 @@ import numpy as np
 
 from trueband.stack.folds import Partition, Scheme, require_count
 from trueband.stack.learners import Learner
-from trueband.stack.panel import Panel
+from trueband.stack.panel import SitePanel
 from trueband.support.errors import InputError
 
 MOST_REPEATS = 1000
 MOST_FIELDS = 100
 LONGEST_LAG = 10_000
-# With fewer negative readings than this, the target is taken to be an amount, which has a floor.
+# If a smaller share of readings than this is negative, the target is taken to have a floor.
 NEGATIVE_SHARE = 0.02
 # The settings that the estimator and a config pass on under the same name.
 SHARED_SETTINGS = (
@@ -29,7 +29,7 @@ SHARED_SETTINGS = (
     "nested",
     "limits",
 )
-# Keeps the random draws of one purpose apart from those of another.
+# Part of each seed, so that the draws for different purposes are independent.
 BASE, SEARCH, META, PENALTY, MEMBER = range(5)
 
 
@@ -93,7 +93,7 @@ class Recipe:
         """Without the meta layer's settings, so that changing one of them keeps the base layer's cache."""
         return Recipe(self.scheme, self.learners, search=self.search, lags=self.lags, seed=self.seed)
 
-    def partition(self, panel: Panel, repeat: int) -> Partition:
+    def partition(self, panel: SitePanel, repeat: int) -> Partition:
         """The folds that all learners share in one base repeat."""
         return self.scheme.partition(panel, [self.seed, BASE], repeat)
 

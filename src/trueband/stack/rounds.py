@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from trueband.stack.base import BaseModel, Columns, base_fold, base_refit
+from trueband.stack.base import BaseColumns, BaseModel, base_fold, base_refit
 from trueband.stack.intervals import scale_inputs
 from trueband.stack.meta import Member, mean_prediction, meta_member
-from trueband.stack.panel import Panel
+from trueband.stack.panel import SitePanel
 from trueband.stack.recipe import Recipe
 from trueband.support.cache import digest
 from trueband.support.errors import InputError
@@ -25,7 +25,7 @@ ROW_SECONDS = {"base_fold": 3e-5, "base_refit": 3e-5, "meta_member": 1e-5, "nest
 class Validated(NamedTuple):
     """Out-of-fold predictions. `members` has a column for each meta-learner."""
 
-    columns: Columns
+    columns: BaseColumns
     members: np.ndarray
     coefficients: list[np.ndarray]
 
@@ -36,21 +36,21 @@ class Validated(NamedTuple):
 
 @dataclass(frozen=True)
 class Fitted:
-    panel: Panel
+    panel: SitePanel
     model: BaseModel
     members: list[Member]
 
-    def columns(self, new: Panel, rows: np.ndarray, readings: Panel | None = None) -> Columns:
+    def columns(self, new: SitePanel, rows: np.ndarray, readings: SitePanel | None = None) -> BaseColumns:
         """The base columns of `rows`, as one repeat. Lags are sought in `new`, then in training."""
         both = new + self.panel[np.isin(self.panel.site, new.site)]
-        return Columns(*(each[..., None] for each in self.model.columns(both, rows, readings)))
+        return BaseColumns(*(each[..., None] for each in self.model.columns(both, rows, readings)))
 
-    def scale_inputs(self, new: Panel, rows: np.ndarray, readings: Panel | None) -> np.ndarray:
+    def scale_inputs(self, new: SitePanel, rows: np.ndarray, readings: SitePanel | None) -> np.ndarray:
         columns = self.columns(new, rows, readings)
         return scale_inputs(columns, mean_prediction(self.members, new[rows], columns))
 
 
-def usable_rows(panel: Panel, name_of: Callable[[int], str]) -> np.ndarray:
+def usable_rows(panel: SitePanel, name_of: Callable[[int], str]) -> np.ndarray:
     """The rows with a reading, by step and site, so that no result depends on the order they came in."""
     rows = np.flatnonzero(~np.isnan(panel.y))
     rows = rows[np.argsort(panel.key()[rows], kind="stable")]
@@ -65,7 +65,7 @@ def usable_rows(panel: Panel, name_of: Callable[[int], str]) -> np.ndarray:
     return rows
 
 
-def validate(panel: Panel, recipe: Recipe) -> Rounds[Validated]:
+def validate(panel: SitePanel, recipe: Recipe) -> Rounds[Validated]:
     """Cross-validate the base layer, then the meta layer, and with `nested` the whole fit."""
     partitions = [recipe.partition(panel, repeat) for repeat in range(recipe.base_repeats)]
     folds = [(repeat, cell) for repeat, partition in enumerate(partitions) for cell in partition.cells]
@@ -77,7 +77,7 @@ def validate(panel: Panel, recipe: Recipe) -> Rounds[Validated]:
         return whole
 
     parts = yield from _round(base_fold, (panel, recipe), folds, recipe.base_only())
-    columns = Columns(*(in_row_order(list(values)) for values in zip(*parts, strict=True)))
+    columns = BaseColumns(*(in_row_order(list(values)) for values in zip(*parts, strict=True)))
     fits = yield from _round(meta_member, (panel, columns, recipe), np.ndindex(recipe.meta_repeats), recipe)
     members = np.column_stack([predictions for predictions, _ in fits])
     if recipe.nested:
@@ -86,7 +86,7 @@ def validate(panel: Panel, recipe: Recipe) -> Rounds[Validated]:
     return Validated(columns, members, [coefficients for _, coefficients in fits])
 
 
-def fit(panel: Panel, recipe: Recipe) -> Rounds[tuple[Validated, Fitted]]:
+def fit(panel: SitePanel, recipe: Recipe) -> Rounds[tuple[Validated, Fitted]]:
     validated = yield from validate(panel, recipe)
     [model] = yield from _round(base_refit, (panel, recipe), [()], recipe)
     members = [Member(panel, validated.columns, recipe, number) for number in range(recipe.meta_repeats)]
@@ -95,7 +95,7 @@ def fit(panel: Panel, recipe: Recipe) -> Rounds[tuple[Validated, Fitted]]:
     return validated, Fitted(panel, model, members)
 
 
-def nested_fold(panel: Panel, recipe: Recipe, repeat: int, cell: int) -> np.ndarray:
+def nested_fold(panel: SitePanel, recipe: Recipe, repeat: int, cell: int) -> np.ndarray:
     """The members' predictions of one split's test rows, by a whole stack that never saw them."""
     train, test = recipe.partition(panel, repeat).split(panel, cell)
     _, fitted = complete(fit(panel[train], replace(recipe, nested=False)))

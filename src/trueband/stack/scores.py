@@ -6,7 +6,7 @@ import numpy as np
 
 from trueband.metrics import covered, interval_score, widths
 from trueband.stack.intervals import held_out_intervals, scale_inputs
-from trueband.stack.panel import Panel
+from trueband.stack.panel import SitePanel
 from trueband.stack.recipe import Recipe
 from trueband.stack.rounds import Validated
 
@@ -25,7 +25,7 @@ def point_scores(y: np.ndarray, prediction: np.ndarray) -> dict[str, float]:
     }
 
 
-def repeat_scores(panel: Panel, recipe: Recipe, validated: Validated) -> list[Row]:
+def repeat_scores(panel: SitePanel, recipe: Recipe, validated: Validated) -> list[Row]:
     """A row for each learner in each base repeat, and one called `meta` for each member."""
     models = {each.name: validated.columns.base[:, at] for at, each in enumerate(recipe.learners)}
     return [
@@ -35,11 +35,11 @@ def repeat_scores(panel: Panel, recipe: Recipe, validated: Validated) -> list[Ro
     ]
 
 
-def stack_scores(panel: Panel, recipe: Recipe, validated: Validated, alpha: float) -> Row:
+def stack_scores(panel: SitePanel, recipe: Recipe, validated: Validated, alpha: float) -> Row:
     return {"model": "stack", **_scores(panel, recipe, validated.scale_inputs, alpha)}
 
 
-def model_scores(panel: Panel, recipe: Recipe, validated: Validated, alpha: float) -> list[Row]:
+def model_scores(panel: SitePanel, recipe: Recipe, validated: Validated, alpha: float) -> list[Row]:
     """A row for the stack, each learner and kriging alone. All are means over the same repeats."""
     columns, rows = validated.columns, [stack_scores(panel, recipe, validated, alpha)]
     learners = {each.name: columns.base[:, at] for at, each in enumerate(recipe.learners)}
@@ -49,7 +49,7 @@ def model_scores(panel: Panel, recipe: Recipe, validated: Validated, alpha: floa
     return rows
 
 
-def _scores(panel: Panel, recipe: Recipe, inputs: np.ndarray, alpha: float) -> Row:
+def _scores(panel: SitePanel, recipe: Recipe, inputs: np.ndarray, alpha: float) -> Row:
     lower, upper = held_out_intervals(panel, recipe, inputs, alpha)
     return point_scores(panel.y, inputs[:, -1]) | {
         "coverage": float(covered(panel.y, lower, upper).mean()),

@@ -8,17 +8,18 @@ from trueband.stack.neighbours import SiteDays, find_neighbours
 from trueband.stack.variogram import exponential
 
 NEIGHBOURS = {0: 19}
-# Ranges as shares of the network's extent, with the share of variance that is a site's own.
+# Candidate variograms: a range as a share of the network's extent, and a nugget as a share of the variance.
 VARIOGRAMS = (*product((0.03, 0.15, 0.75), (0.1, 0.35, 0.7)), (1.0, 1.0))
-# In sites: it takes about so many before the slope of a covariate is half believed.
+# Candidate ridge penalties. With about this many sites, a covariate's slope is shrunk by half.
 PENALTIES = (30.0, 300.0, 1e9)
 
 
 class SiteLevels:
-    """Regression kriging with one row a site, so that 37 sites count as 37 rows however long they ran.
+    """Regression kriging of the sites' levels, with one row for each site however long it has run.
 
-    So few rows cannot settle a variogram. Instead, candidates are averaged by how well each predicts the
-    sites that it leaves out. `levels` has a column for each form of the target; the first one judges.
+    So few rows cannot determine a variogram. Instead, candidates are averaged, with weights from how well
+    each predicts the sites that it leaves out. `levels` has a column for each form of the target, and the
+    first column decides the weights.
     """
 
     def __init__(
@@ -63,7 +64,10 @@ class SiteLevels:
         }
 
     def at(self, places: SiteDays, sites: SiteDays) -> np.ndarray:
-        """The level where the fixed covariates are 0: add those times `slope`. `sites` are those fitted."""
+        """The level at `places` if their fixed covariates were 0. The caller adds those, times `slope`.
+
+        `sites` are the sites that were fitted.
+        """
         neighbours = find_neighbours(places, sites, NEIGHBOURS, self.buffer_km)
         return self.mean + sum(
             neighbours.krige(exponential(self.extent, *variogram), self.noise)[0] @ residuals

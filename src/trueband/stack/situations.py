@@ -1,7 +1,7 @@
 """A stack for each situation that a row can be in, and the choice among them.
 
-A row is at a known site or a new one, and has readings near it on its day or has none. The scheme that
-holds out just that much fits the row's model and calibrates its band.
+A row is at a known site or a new one, and it has readings nearby on its day or has none. That makes four
+situations. Each is served by a stack that was fitted and calibrated with the scheme that mimics it.
 """
 
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from trueband.stack.applicability import Applicability
 from trueband.stack.folds import SCHEMES
 from trueband.stack.intervals import Calibration
 from trueband.stack.neighbours import SiteDays, find_neighbours
-from trueband.stack.panel import Panel
+from trueband.stack.panel import SitePanel
 from trueband.stack.recipe import Recipe
 from trueband.stack.rounds import Fitted
 
@@ -27,12 +27,13 @@ FURTHER_SCHEMES = {
 FURTHER_META_REPEATS = 3
 STRICT_FOLDS = 3
 MOST_WIDENING = 3.0
-# A map's cells lie further from readings than monitors do, and a change of stack within it would be a seam.
+# A reading counts as nearby up to this many times `nearby_km`. A map's cells lie further from readings than
+# monitors do, and switching stacks within a map would leave a seam.
 NEARBY_FACTOR = 2.0
 
 
-def further_recipes(recipe: Recipe, panel: Panel) -> list[Recipe]:
-    """Those that hold out dates are left out where there are too few dates for their folds."""
+def further_recipes(recipe: Recipe, panel: SitePanel) -> list[Recipe]:
+    """The recipes of FURTHER_SCHEMES. Those that hold out dates are left out if there are too few dates."""
     folds, meta_repeats = recipe.scheme.folds, min(recipe.meta_repeats, FURTHER_META_REPEATS)
     enough_dates = len(np.unique(panel.day)) >= 2 * folds
     schemes = [
@@ -44,7 +45,7 @@ def further_recipes(recipe: Recipe, panel: Panel) -> list[Recipe]:
     return [replace(lighter, scheme=scheme) for scheme in schemes]
 
 
-def nearest_reading_km(panel: Panel, readings: Panel) -> np.ndarray:
+def nearest_reading_km(panel: SitePanel, readings: SitePanel) -> np.ndarray:
     """From each row to the nearest reading of its step at another place."""
     readings = readings[(panel.step.min() <= readings.step) & (readings.step <= panel.step.max())]
     targets, sources = (SiteDays(each.km, each.step, each.place) for each in (panel, readings))
@@ -64,22 +65,26 @@ class Answer(NamedTuple):
 
     @property
     def tally(self) -> np.ndarray:
-        """What adds up over answers: all rows, those unplanned, those outside, and each cause's excess."""
+        """Counts that can be summed over answers, for warnings.
+
+        They are all rows, the unplanned rows, the rows outside the area of applicability, and how far each
+        measure of `strangeness` exceeds 1 in total.
+        """
         excess = np.maximum(self.strangeness - 1, 0)
         return np.array([len(excess), self.unplanned.sum(), excess.any(axis=1).sum(), *excess.sum(axis=0)])
 
 
 @dataclass(frozen=True)
 class Situations:
-    """`stacks` is by scheme. The first one also serves rows whose own scheme was not fitted."""
+    """The fitted stacks, by scheme. The first also serves rows whose own scheme was not fitted."""
 
-    panel: Panel
+    panel: SitePanel
     stacks: dict[str, tuple[Fitted, Calibration]]
     applicability: Applicability
     nearby_km: float  # No training row was further than this from a reading of its step.
     limits: tuple[float, float]
 
-    def answer(self, new: Panel, alpha: float, readings: Panel | None) -> Answer:
+    def answer(self, new: SitePanel, alpha: float, readings: SitePanel | None) -> Answer:
         known = np.isin(new.place, self.panel.place)
         given = [self.panel] if readings is None else [self.panel, readings]
         km = np.min([nearest_reading_km(new, each) for each in given], axis=0)
@@ -89,7 +94,7 @@ class Situations:
             choice[(known != bool(SCHEMES[name].places)) & (nearby != SCHEMES[name].dates)] = number
 
         strangeness, unplanned = self.applicability.strangeness(new), np.zeros(len(new), bool)
-        # Outside the area of applicability, a band widens with the row's strangeness, without a step.
+        # Outside the area of applicability, a band widens smoothly with the row's strangeness.
         widening = np.clip(strangeness.max(axis=1), 1, MOST_WIDENING)
         found = np.empty((3, len(new)))
         for number in np.flatnonzero(np.bincount(choice)).tolist():

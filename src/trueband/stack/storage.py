@@ -23,7 +23,7 @@ from trueband.stack.kriging import Kriging, Sources
 from trueband.stack.learners import Learner
 from trueband.stack.meta import Fields, Member
 from trueband.stack.neighbours import Covariance, SiteDays
-from trueband.stack.panel import Encoding, Panel, SiteColumns
+from trueband.stack.panel import Encoding, SiteColumns, SitePanel
 from trueband.stack.recipe import Recipe
 from trueband.stack.rounds import Fitted
 from trueband.stack.site_levels import SiteLevels
@@ -47,7 +47,7 @@ KINDS: dict[str, Any] = {
     "member": Member,
     "network": Network,
     "normal scores": NormalScores,
-    "panel": Panel,
+    "panel": SitePanel,
     "recipe": Recipe,
     "scheme": Scheme,
     "site columns": SiteColumns,

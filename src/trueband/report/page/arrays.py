@@ -15,7 +15,7 @@ def encode_array(values: np.ndarray, bits: int | None = None) -> str:
         dropped = 23 - bits
         rounded = ((values.view(np.uint32) + (1 << dropped - 1)) >> dropped << dropped).view(np.float32)
         values = np.where(np.isfinite(values), rounded, values)
-    # All first bytes, then all second bytes, and so on: the high ones repeat, and so cost next to nothing.
+    # Store all first bytes, then all second bytes, and so on. The high bytes repeat, and so compress well.
     planes = values.astype(values.dtype.newbyteorder("<")).view(np.uint8).reshape(len(values), -1).T
     compressor = zlib.compressobj(strategy=zlib.Z_RLE)
     deflated = compressor.compress(planes.tobytes()) + compressor.flush()

@@ -24,7 +24,8 @@ from trueband.report.text import shown
 from trueband.support.atomic import atomic_path
 
 REPORT, INDEX = "report.html", "index.html"
-# For the index: the path without a suffix, the folders' names and the title of each of a result's exhibits.
+# A file that the index reads. For each of a result's exhibits, it has the path without a suffix, the names of
+# the folders, and the title.
 _CONTENTS = ".contents"
 _HEADLINE = re.compile(r'<meta name="description" content="([^"]*)">')
 
@@ -118,7 +119,7 @@ def _as_yaml(config: Record) -> str:
 
 
 def _set_keys(config: Any) -> Any:
-    """The config without the keys that hold nothing, which would bury the others."""
+    """The config without its empty keys, which would crowd out those that matter."""
     if isinstance(config, dict):
         return {key: _set_keys(value) for key, value in config.items() if value not in (None, [], ())}
     return list(map(_set_keys, config)) if isinstance(config, list | tuple) else config

@@ -1,4 +1,4 @@
-"""Text on a figure at a third of Matplotlib's cost, which would otherwise be most of a grid's."""
+"""Drawing text in a third of Matplotlib's usual time. Text would otherwise be most of a grid's cost."""
 
 from functools import cache
 from pathlib import Path
@@ -26,7 +26,7 @@ def label(x: float, y: float, text: str, weight: str = "normal", **style: Any) -
 
 
 class _UnalignedText(Text):
-    """One level line that starts at its position, and so need not be measured."""
+    """One horizontal line of text that starts at its position, so that it does not have to be measured."""
 
     def draw(self, renderer: RendererBase) -> None:
         x, y = self.get_transform().transform(self.get_position())
@@ -39,7 +39,7 @@ class _UnalignedText(Text):
 
 @cache
 def _small_font(weight: str) -> Path:
-    """The font cut down to `_COMMON`, in Matplotlib's cache. Each PDF parses its fonts in full."""
+    """The font cut down to `_COMMON`, kept in Matplotlib's cache. A small font speeds up every PDF."""
     path = Path(matplotlib.get_cachedir(), f"trueband-{matplotlib.__version__}-{weight}.ttf")
     if not path.is_file():
         # An SVG names a glyph by its font and number, so the numbers must stay those of the whole font.

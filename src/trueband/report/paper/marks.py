@@ -19,8 +19,9 @@ TARGET: Style = {"color": MUTED, "linewidth": 0.7, "linestyle": (0, (4, 2))}
 MISSED: Style = {"color": MISS, "linestyle": "", "marker": "x", "markersize": 2.6, "markeredgewidth": 0.6}
 BAND_OPACITY = 0.42
 UNBOUNDED_OPACITY = 0.11
-_MOST_INK, _FAINTEST = 0.08, 0.25  # a share of the panel, and an opacity
-_PER_INCH = 150  # blocks of steps: finer than a line is thick
+# The share of a panel that the line of outcomes may cover before it is drawn fainter, and its least opacity.
+_MOST_INK, _FAINTEST = 0.08, 0.25
+_PER_INCH = 150  # Steps are merged into this many blocks per inch: finer than a line is thick.
 
 
 def draw_band(
@@ -36,7 +37,8 @@ def draw_band(
     for kept, alpha in ((unbounded, UNBOUNDED_OPACITY), (~unbounded, opacity)):
         low = lowest(np.where(kept, track.lower, np.nan), stride)
         high = highest(np.where(kept, track.upper, np.nan), stride)
-        # A block's middle is enough inside a stretch; the first and last also need their outer side.
+        # Inside a stretch of blocks, one vertex at each block's middle is enough. The first and the last
+        # block also need one at their outer side.
         absent = np.pad(np.isnan(low) | np.isnan(high), 1, constant_values=True)
         corners = np.column_stack([absent[:-2], np.ones(len(low), bool), absent[2:]])
         places = np.column_stack([sides[:, 0], sides.mean(axis=1), sides[:, 1]])[corners]
@@ -66,9 +68,8 @@ def draw_misses(area: PlotArea, x: np.ndarray, track: Track) -> None:
     """Every miss. Those that would print on the same spot share a mark, and crowded marks are smaller."""
     missed = track.missed
     x, y = x[missed], track.y[missed]
-    spots = _PER_INCH / (
-        6 if len(x) > 100 * area.box.width else 2
-    )  # an inch; fewer, or a crowd would be solid
+    # Positions per inch at which a mark can stand. With many misses there are fewer, or they would merge.
+    spots = _PER_INCH / (6 if len(x) > 100 * area.box.width else 2)
     across = np.round((x - area.x.low) / area.x.span * area.box.width * spots)
     up = np.round((y - area.y.low) / area.y.span * area.box.height * spots)
     _, first = np.unique(across + 1j * up, return_index=True)

@@ -1,4 +1,4 @@
-"""A plot area that costs a small part of a Matplotlib Axes, of which a run's grids would need thousands."""
+"""A light stand-in for Matplotlib's Axes, which is too slow for the thousands of panels in a run's grids."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -44,7 +44,7 @@ class PlotArea:
         self._transform = self._to_inches + figure.dpi_scale_trans
         self._clip = TransformedBbox(self.box.padded(0.02), figure.dpi_scale_trans)
         self._add(_Strokes([((x.low, tick), (x.high, tick)) for tick in y.ticks], RULE, 0.4))
-        marks = [((tick, y.low), (tick, y.low - y.span)) for tick in x.ticks]  # the clip leaves a short mark
+        marks = [((tick, y.low), (tick, y.low - y.span)) for tick in x.ticks]  # Clipping leaves short ticks.
         self._add(_Strokes([((x.low, y.low), (x.high, y.low)), *marks], MUTED, 0.5))
 
     def line(self, x: Any, y: Any, **style: Any) -> None:

@@ -65,7 +65,7 @@ def number_scale(low: float, high: float, most: int = 4) -> Scale:
 
 
 def value_range(y: np.ndarray, bounds: Iterable[np.ndarray]) -> tuple[float, float]:
-    """Every outcome, and the bounds up to a third of the outcomes' range further: wild ones run off."""
+    """An axis range that holds every outcome, and the bounds up to a third of the outcomes' range beyond."""
     edges = np.concatenate([np.empty(0), *(_extent(bound) for bound in bounds)])
     seen = _extent(y) if np.isfinite(y).any() else _extent(edges if len(edges) else np.zeros(1))
     low, high = seen

@@ -59,7 +59,7 @@ def _wrapped(text: str, room: float) -> list[str]:
 
 
 def _runs_within(sizes: Sequence[float], room: float, start: int = 0) -> Iterator[range]:
-    """Split the places from `start` on into runs whose sizes add up to no more than `room`."""
+    """Split the indices from `start` on into ranges whose sizes add up to no more than `room`."""
     for at in range(start + 1, len(sizes)):
         if sum(sizes[start : at + 1]) > room:
             yield range(start, at)
@@ -68,7 +68,7 @@ def _runs_within(sizes: Sequence[float], room: float, start: int = 0) -> Iterato
 
 
 def _tabular(sides: dict[int, str], headings: list[list[str]], rows: list[list[list[str]]]) -> str:
-    """Of the columns in `sides`. Each cell is a list of lines."""
+    """One LaTeX tabular, of the columns that `sides` aligns. Each cell is a list of lines."""
 
     def stacked(lines: list[str], side: str, anchor: str) -> str:
         text = r" \\ ".join(map(latex_text, lines))

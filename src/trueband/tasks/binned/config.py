@@ -42,7 +42,7 @@ class ExamplesEntry(TableKeys):
         return [column.strip() for column in named if column]
 
 
-class Network(Section):
+class NetworkSettings(Section):
     """The network that is trained on a table."""
 
     bins: int = Field(50, ge=3, le=2000)
@@ -55,7 +55,7 @@ class Config(Section):
     levels: Annotated[OneOrMore[float], Field(max_length=100)] = Field([0.5, 0.66, 0.8, 0.9, 0.95])
     seeds: int = Field(5, ge=1, le=1000, description="How many random splits.")
     algorithms: OneOrMore[str] = Field([UNCALIBRATED, "temperature", "empirical", "blend"])
-    network: Network = Network.parse({})
+    network: NetworkSettings = NetworkSettings.parse({})
 
     @field_validator("levels")
     @classmethod

@@ -36,12 +36,12 @@ def train(examples: Examples, seed: int, bins: int, hidden: list[int], epochs: i
         hidden,
         batch_size=min(_BATCH_ROWS, len(training)),
         learning_rate_init=_LEARNING_RATE,
-        random_state=np.random.RandomState(seed),  # Given a number, every epoch would have the same order.
+        random_state=np.random.RandomState(seed),  # With a plain seed, every epoch would have the same order.
     )
     classes = create_class_labels(labels[training], edges)
     for _ in range(epochs):  # Only partial_fit can be told of bins that no training label falls in.
         network.partial_fit(scaled[training], classes, classes=np.arange(bins))
-    # scikit-learn gives only probabilities, in which the far bins have rounded to 0.
+    # Compute the logits by hand. scikit-learn gives only probabilities, in which far bins round to 0.
     layer = scaled[held_out]
     for weights, biases in zip(network.coefs_, network.intercepts_, strict=True):
         logits = layer @ weights + biases

@@ -25,7 +25,7 @@ class View(NamedTuple):
 
 
 class Look(NamedTuple):
-    """Shapes as well as colours, since calibrated curves lie on top of one another."""
+    """How an algorithm is drawn. Markers differ too, since calibrated curves lie on top of one another."""
 
     colour: str
     paper_marker: str

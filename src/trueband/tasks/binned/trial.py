@@ -52,7 +52,7 @@ def run_trial(
 
 
 def _metrics(labels: np.ndarray, test: np.ndarray, lower: np.ndarray, upper: np.ndarray, level: float) -> Row:
-    """Ends are cut to the range of the labels for width and score, which one open end would make infinite."""
+    """A row's metrics. Width and score use ends clipped to the labels' range, or they could be infinite."""
     cut_lower, cut_upper = np.clip([lower, upper], labels.min(), labels.max())
     whole = set_metrics(labels[test], lower, upper, level)
     cut = set_metrics(labels[test], cut_lower, cut_upper, level)

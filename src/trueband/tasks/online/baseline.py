@@ -1,4 +1,4 @@
-"""The yardstick of the leaderboard: a plain rolling band that anyone could write in three lines."""
+"""The leaderboard's baseline: a plain rolling band, by whose score each method's is divided."""
 
 import numpy as np
 import pandas as pd

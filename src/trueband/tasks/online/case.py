@@ -17,7 +17,10 @@ METRICS = (*summarize(np.zeros(1), np.zeros(1), np.zeros(1), 0.5), "miss_bound",
 
 @dataclass(frozen=True)
 class Case:
-    """All that a method's run depends on, but for the method. Bounds have the shape (levels, 2, rows)."""
+    """One data set under one forecaster, with all that a run depends on apart from the method.
+
+    `scored` has the indices of the rows that count. Bounds have the shape (levels, 2, rows).
+    """
 
     table: Forecasts
     alphas: tuple[float, ...]  # From the narrowest band to the widest.
@@ -38,8 +41,8 @@ class Case:
             "metrics": self._summary(lower[self.scored], upper[self.scored]),
         }
 
-    def yardstick(self) -> dict[str, Any]:
-        """What every run's score is divided by."""
+    def baseline(self) -> dict[str, Any]:
+        """The baseline's score, by which every run's score is divided."""
         table, is_upper = self.table, self.score == "upper"
         band = rolling_band(table.y, table.forecast, self.alphas[0], table.ahead, is_upper)
         return {"score": self.measure(np.array([band]))["metrics"]["interval_score"]}
@@ -52,7 +55,7 @@ class Case:
 
 @dataclass(frozen=True, kw_only=True)
 class TableCase(Case):
-    """Its loss is the pinball loss of every band's two ends, in units of each series' own scale."""
+    """A case of many series. Its loss is the pinball loss of every band's ends, over each series' scale."""
 
     scales: np.ndarray  # Of the scored rows.
 
@@ -62,14 +65,14 @@ class TableCase(Case):
         lower, upper = bounds.swapaxes(0, 1)
         losses, hits = self._losses(bounds), covered(self.table.y[self.scored], lower, upper)
         metrics = self._summary(lower[-1], upper[-1], self.scales)
-        metrics |= dict.fromkeys(("worst_coverage", "longest_miss"))  # The rows are no one sequence.
+        metrics |= dict.fromkeys(("worst_coverage", "longest_miss"))  # These need a single sequence of steps.
         metrics |= {"pinball_loss": losses.sum() / len(self.scored)}
         metrics |= {
             f"coverage_{level_of(alpha)}": own.mean() for alpha, own in zip(self.alphas, hits, strict=True)
         }
         return {"lower": lower, "upper": upper, "series_losses": losses, "metrics": metrics}
 
-    def yardstick(self) -> dict[str, Any]:
+    def baseline(self) -> dict[str, Any]:
         """The forecast alone, as a band of no width. A table may have too few errors for a rolling band."""
         losses = self._losses(self.table.forecast[self.scored])
         return {"score": losses.sum() / len(self.scored), "series_losses": losses}
@@ -87,7 +90,7 @@ def level_of(alpha: float) -> str:
 
 
 def scored_steps(table: Forecasts, burn_in: int) -> tuple[int, Integers]:
-    """The first step whose interval can rest on more than `burn_in` scores, and those scored from there."""
+    """The first step whose interval can use more than `burn_in` scores, and the scored steps from it on."""
     steps = np.flatnonzero(~np.isnan(table.y - table.forecast))
     if len(steps) <= burn_in or (first := int(steps[burn_in]) + table.ahead) > steps[-1]:
         raise InputError(

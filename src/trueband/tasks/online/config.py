@@ -25,7 +25,7 @@ Alpha = Annotated[float, Field(gt=0, lt=1)]
 
 
 class Problem(NamedTuple):
-    """One point of a sweep. Runs are ranked only within one."""
+    """One combination of the swept levels and horizons. Runs are ranked only within one."""
 
     alphas: tuple[float, ...]  # From the narrowest band to the widest. Only a table can have several.
     ahead: int | None

@@ -1,4 +1,4 @@
-"""The rows that compete: each method at each rate and each combination of its swept settings."""
+"""Entrants, which are the rows of a leaderboard: each method at each rate and each swept setting."""
 
 import inspect
 import math
@@ -16,12 +16,12 @@ NOTHING = "nothing"
 
 
 class Entrant(NamedTuple):
-    label: str  # With its rate, this tells it from every other entrant of a config.
+    label: str  # Together with the rate, this is unique within a config.
     method: Method | None  # None stands for the forecaster's own bands.
     settings: dict[str, Any]  # For the method, `lr` among them.
     centre: str = FORECAST
     without: tuple[str, ...] = ()
-    description: str | None = None  # All that sets it apart from its label's default, such as "Csat=1".
+    description: str | None = None  # Whatever differs from the method's defaults, such as "Csat=1".
 
 
 OWN_BANDS = Entrant("The model's own bands", None, {"lr": None})
@@ -30,7 +30,11 @@ OWN_BANDS = Entrant("The model's own bands", None, {"lr": None})
 def entrants_of(
     label: str, method: Method, rates: list[Any], given: dict[str, Any], sweep: dict[str, list[Any]]
 ) -> Iterator[Entrant]:
-    """`given` has the method's settings, `centre` and `without`. `sweep` lists the values of some more."""
+    """The entrants for one entry of `methods`.
+
+    `given` has the method's settings, `centre` and `without`. `sweep` has a list of values for further
+    settings.
+    """
     lists = {key: _values(method, key, value) for key, value in given.items()} | sweep
     if method.name == DEFAULT:  # It finds that centre by itself.
         lists["centre"] = [FORECAST]
@@ -53,7 +57,10 @@ def entrants_of(
 
 
 def _values(method: Method, key: str, value: Any) -> list[Any]:
-    """A list is swept, unless it may be meant whole: a user's function can take one as a setting."""
+    """The values to run for one setting.
+
+    A list is swept, except where a user's function might want the list itself as its setting.
+    """
     parameter = inspect.signature(method.function).parameters.get(key)
     is_single = parameter is not None and isinstance(parameter.default, int | float | str)
     sweeps = method.builtin or is_single or key in ("centre", "without")

@@ -1,4 +1,7 @@
-"""The jobs that forecast a data set. In a module of their own, their cache outlives edits to methods."""
+"""The jobs that forecast a data set.
+
+They have a module of their own so that editing a method does not invalidate the cached forecasts.
+"""
 
 from dataclasses import replace
 from itertools import pairwise

@@ -16,8 +16,8 @@ from trueband.tasks.online.case import METRICS, Case, level_of
 from trueband.tasks.online.config import Config as Config
 from trueband.tasks.online.config import Problem
 from trueband.tasks.online.entrants import AUTO, OWN_BANDS, Entrant
-from trueband.tasks.online.posing import COMPILED_STEP_SECONDS, JOB_SECONDS, Posed, cases_of
-from trueband.tasks.online.running import Data, find_centre, run_entrant, score_yardstick, vet
+from trueband.tasks.online.preparing import COMPILED_STEP_SECONDS, JOB_SECONDS, PreparedCase, cases_of
+from trueband.tasks.online.running import Data, check_own_method, find_centre, run_entrant, score_baseline
 from trueband.tasks.online.sources import Series, load_sources
 from trueband.tasks.online.tables import LongTable
 
@@ -36,7 +36,7 @@ COLUMNS = (
 )
 
 # Rough costs, which only decide whether workers are started.
-VETTING_SECONDS = 0.05
+CHECK_SECONDS = 0.05
 PYTHON_STEP_SECONDS = 5e-5
 
 
@@ -47,12 +47,12 @@ def plan(config: Config, experiment: Experiment) -> Plan:
         _plan_case(
             _about(problem, dataset, label),
             dataset,
-            posing,
+            preparing,
             undelayed if isinstance(dataset, Series) and (problem.ahead or 1) == 1 else entrants,
         )
         for problem in config.problems()
         for dataset in datasets
-        for label, posing in cases_of(config, problem, dataset).items()
+        for label, preparing in cases_of(config, problem, dataset).items()
     ]
     found = yield from gather(plans)
     summary = [row for each in found for row in each["summary"]]
@@ -64,7 +64,10 @@ def plan(config: Config, experiment: Experiment) -> Plan:
 
 
 def _without_repeated_rates(entrants: list[Entrant], config: Config) -> list[Entrant]:
-    """One step ahead, a built-in method's default rate is among its usual `lrs`, and would repeat a row."""
+    """The entrants for `ahead` 1, without those at a built-in method's default rate.
+
+    With no delay, that rate equals one of the method's other `lrs`, and would repeat its row.
+    """
     compared = {(each.name, each.lr) for comparison in config.compare for each in comparison.methods}
 
     def repeats(entrant: Entrant) -> bool:
@@ -86,11 +89,11 @@ def _about(problem: Problem, dataset: Series | LongTable, label: str) -> Row:
 
 
 def _plan_case(
-    about: Row, dataset: Series | LongTable, posing: Rounds[Posed], entrants: list[Entrant]
+    about: Row, dataset: Series | LongTable, preparing: Rounds[PreparedCase], entrants: list[Entrant]
 ) -> Plan:
     """One data set under one forecaster. Where that fails, every method's row says why."""
     try:
-        case, shown = yield from posing
+        case, shown = yield from preparing
     except InputError as error:
         return {
             "summary": [_row(about, each, _run(each, Outcome(error=str(error))), None) for each in entrants]
@@ -115,18 +118,22 @@ def _has_own_bands(case: Case) -> bool:
 def _run_entrants(
     case: Case, group: str, series: Series | None, entrants: list[Entrant]
 ) -> Rounds[tuple[dict[str, Any], list[Outcome]]]:
-    """First the yardstick, Auto's centre and the checks of users' methods. Then the runs that are left."""
+    """Run the entrants on a case, and return the baseline's result and their outcomes.
+
+    The first round computes the baseline and Auto's centre, and checks users' methods. The second runs each
+    entrant that has not failed by then.
+    """
     stamp = digest(replace(case, table=replace(case.table)))  # A fresh table holds no cached values.
     quick = _seconds(case, COMPILED_STEP_SECONDS)
-    jobs: dict[object, Job] = {"yardstick": Job(partial(score_yardstick, case), stamp, group, quick)}
+    jobs: dict[object, Job] = {"baseline": Job(partial(score_baseline, case), stamp, group, quick)}
     if any(entrant.centre == AUTO for entrant in entrants):
         jobs[AUTO] = Job(partial(find_centre, case), stamp, group, quick)
     frame, frame_stamp = (series.frame, series.stamp) if series else (None, None)
     for at, (_, method, settings, *_) in enumerate(entrants):
         if method and not (method.builtin or method.reads_rows):
             depends_on = (method.name, method.stamp, settings, case.table.ahead, frame_stamp)
-            call = partial(vet, method, settings, case.table.ahead, frame)
-            jobs[at] = Job(call, depends_on, group, VETTING_SECONDS)
+            call = partial(check_own_method, method, settings, case.table.ahead, frame)
+            jobs[at] = Job(call, depends_on, group, CHECK_SECONDS)
     first = dict(zip(jobs, (yield list(jobs.values())), strict=True))
 
     outcomes, runs = {}, {}
@@ -137,7 +144,7 @@ def _run_entrants(
         else:
             runs[at] = _run_job(case, stamp, group, series, entrant, centre.value)
     outcomes |= dict(zip(runs, (yield list(runs.values())), strict=True))
-    return first["yardstick"].value or {}, [outcomes[at] for at in range(len(entrants))]
+    return first["baseline"].value or {}, [outcomes[at] for at in range(len(entrants))]
 
 
 def _run_job(

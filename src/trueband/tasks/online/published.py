@@ -1,4 +1,4 @@
-"""Configs written for the program of Angelopoulos, Candès and Tibshirani (2023), put in our keys."""
+"""Translating configs that were written for the program of Angelopoulos, Candès and Tibshirani (2023)."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,7 +18,7 @@ def is_published(given: Any) -> bool:
 
 
 def translate(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Keys that it does not know pass through, to be validated with the rest."""
+    """The same config in trueband's keys. Unknown keys pass through, to be validated with the rest."""
     ours = {"score" if key == "score_function_name" else key: given[key] for key in given if key not in _IDLE}
     sequences = ours.pop("sequences")
     entries = list(sequences.values()) if isinstance(sequences, Mapping) else as_list(sequences)
@@ -44,7 +44,7 @@ def _settings(settings: Any) -> Any:
 
 
 def _forecaster(name: str, sequence: Mapping[str, Any], ahead: Any) -> dict[str, Any]:
-    """`fit_every` is the forecast's horizon as well."""
+    """One entry of `forecasters`. In the published program, `fit_every` is also the forecast's horizon."""
     every = sequence.get("fit_every", 1)
     if not isinstance(every, int) or not isinstance(ahead, int):
         raise InputError(f"fit_every and ahead must be whole numbers, not {every!r} and {ahead!r}.")

@@ -25,13 +25,17 @@ CHECKED_SERIES = 30  # Of a table. The check runs a user's function five more ti
 
 
 class Data(NamedTuple):
-    """A series' whole frame, for a user's function, and its columns that the case's table holds too."""
+    """The frame that a user's function gets as `data`, and which of its columns are covariates."""
 
     frame: pd.DataFrame
     covariates: dict[str, list[str]]  # By the name of the table's column.
 
     def changed(self, table: Forecasts, original: Forecasts) -> pd.DataFrame:
-        """With the changes that were made to the table."""
+        """The frame with the changes that `table` has against `original`.
+
+        The look-ahead check changes a table's future. The frame must change too, or a function could cheat
+        through it.
+        """
         shifts = dict.fromkeys(("forecast", "forecasts"), table.forecast - original.forecast)
         for kind, names in self.covariates.items():
             shifts |= dict(zip(names, (table.columns[kind] - original.columns[kind]).T, strict=True))
@@ -42,8 +46,8 @@ class Data(NamedTuple):
         return frame
 
 
-def score_yardstick(case: Case) -> dict[str, Any]:
-    return case.yardstick()
+def score_baseline(case: Case) -> dict[str, Any]:
+    return case.baseline()
 
 
 def find_centre(case: Case) -> np.ndarray:
@@ -55,7 +59,7 @@ def find_centre(case: Case) -> np.ndarray:
         return request.columns("", case.table, None, "")[band_name("", "q", 50)]
 
 
-def vet(method: Method, settings: dict[str, Any], ahead: int, data: pd.DataFrame | None) -> None:
+def check_own_method(method: Method, settings: dict[str, Any], ahead: int, data: pd.DataFrame | None) -> None:
     """Refuse a user's method that looks ahead on made-up scores."""
     with _as_input_error():
         check_causal(method, **settings, ahead=ahead, data=data)
@@ -78,13 +82,13 @@ def run_entrant(case: Case, entrant: Entrant, centre: np.ndarray | None, data: D
         frame = data and data.changed(table, given)
         return np.array(request.bounds(table, None, "", bases, scores, case.scorecasts, frame))
 
-    # The harness gives each core a job, and one thread's clock is to hold all of a run's time.
+    # Use one thread. The harness already gives each core a job, and the thread's clock must see all the work.
     with compiling_announced(), joblib.parallel_config("sequential"):
         _warm_up(method, entrant.settings)
         start = time.thread_time()
         bounds = run(given)
         seconds = time.thread_time() - start
-    with _as_input_error():  # `vet` cannot see a look-ahead that starts after a long warm-up.
+    with _as_input_error():  # `check_own_method` cannot see a look-ahead that starts after a long warm-up.
         if not method.builtin and (method.reads_rows or isinstance(case, TableCase)):
             first = int(given.series[case.scored[0]])
             check_on_table(method.name, run, given.part(first, min(first + CHECKED_SERIES, given.count)))

@@ -39,7 +39,7 @@ class Series:
 
     @cached_property
     def stamp(self) -> str:
-        """Of the loaded values, so it covers the file, the loader and the reader alike."""
+        """A hash of the loaded values, which changes with the file, the loader or the reader alike."""
         return digest(self.frame, self.period, self.covariates)
 
     @cached_property
@@ -48,7 +48,7 @@ class Series:
 
     @cached_property
     def time(self) -> np.ndarray:
-        """By the clock of `timezone`. Numbered steps stay numbers."""
+        """The times on the clock of `timezone`, with no zone attached. Numbered steps stay numbers."""
         index = self.frame.index
         if not isinstance(index, pd.DatetimeIndex):
             return index.to_numpy()
@@ -105,7 +105,7 @@ def load_sources(config: Config, experiment: Experiment) -> list[Series | LongTa
 
 
 def _may_need_registry(config: Config) -> bool:
-    """datasets.py registers data sets, and may register forecasters. Other configs do not wait for it."""
+    """Whether the config may name something from datasets.py. If not, that file is not run, to save time."""
     names_a_dataset = not all(source.path or source.synthetic for source in config.dataset)
     return names_a_dataset or not all(is_shipped(choice.name) for choice in config.forecasters)
 
@@ -161,7 +161,7 @@ def _series(name: str, frame: pd.DataFrame, entry: SeriesEntry, period: int | No
 def _files(
     config: Config, entry: SeriesEntry, pattern: str, name: str, experiment: Experiment
 ) -> Iterator[Series | LongTable]:
-    """A data set is called by as much of name/file/id as it takes to tell it from the others."""
+    """The data sets in some files. Each is named by as much of name/file/id as tells it from the others."""
     files, options = experiment.data_files(pattern), entry.read_options()
     period = entry.seasonal_period or config.seasonal_period
     histories: list[Table | None] = [None] * len(files)

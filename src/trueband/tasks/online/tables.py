@@ -65,7 +65,8 @@ def _roles(table: Table, history: Table | None, entry: SeriesEntry, numeric: lis
     stated = Stated(
         listed(table, table.options.id),
         listed(table, table.options.forecast),
-        [*entry.covariates, *entry.past_covariates, *filter(None, [entry.group])],  # None is a forecast.
+        # Listing them all keeps them from being taken for forecasts.
+        [*entry.covariates, *entry.past_covariates, *filter(None, [entry.group])],
         None if cutoff == table.find("fold") else cutoff,
         entry.pool if isinstance(entry.pool, str) else None,
     )

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from trueband.harness.tasks import read_config
 from trueband.harness.workspace import Experiment
 from trueband.stack import SpaceTimeStack, sample_grid
-from trueband.stack.grid import Grid
+from trueband.stack.grid import MapGrid
 from trueband.stack.maps import LAYERS
 from trueband.stack.panel import days_and_steps
 from trueband.stack.recipe import SHARED_SETTINGS
@@ -42,7 +42,7 @@ def make_map(config_path: Path, grid_path: Path, out: Path, jobs: int) -> str:
         raise InputError(f"{grid_path} cannot be read as NetCDF: {error}") from None
     with dataset:
         monitors = read_monitors(config.dataset, Experiment(config_path))
-        grid = Grid(dataset, monitors.roles)
+        grid = MapGrid(dataset, monitors.roles)
         if grid.times.dtype.kind != "M":
             raise InputError(f"{grid_path}: {grid.time!r} must hold dates, on the standard calendar.")
         stack = _fitted(config, monitors, grid, jobs)
@@ -58,7 +58,7 @@ def make_map(config_path: Path, grid_path: Path, out: Path, jobs: int) -> str:
     return f"Held out, with 90% intervals:\n{scores.to_string()}\n{notes}Wrote {out} and {picture}."
 
 
-def _fitted(config: Config, monitors: Monitors, grid: Grid, jobs: int) -> SpaceTimeStack:
+def _fitted(config: Config, monitors: Monitors, grid: MapGrid, jobs: int) -> SpaceTimeStack:
     """A stack with folds that match the grid, and with the grid's variables as further covariates."""
     roles, y = monitors.roles, monitors.frame[monitors.target]
     frame = monitors.frame.drop(columns=monitors.target)
@@ -103,7 +103,7 @@ def _write(parts: Iterator[xr.Dataset], path: Path, units: dict[str, str]) -> No
                 file[name][start:] = part[name].values
 
 
-def _picture(maps: xr.Dataset, grid: Grid, sites: np.ndarray) -> Figure:
+def _picture(maps: xr.Dataset, grid: MapGrid, sites: np.ndarray) -> Figure:
     """The date with the highest mean prediction. Cells outside the area of applicability are grey."""
     means = [np.nansum(maps["predicted"][at].values) for at in range(len(grid.times))]
     worst = maps.isel({grid.time: int(np.argmax(means))})
@@ -123,7 +123,8 @@ def _picture(maps: xr.Dataset, grid: Grid, sites: np.ndarray) -> Figure:
         top = np.quantile(layer.values[inside], 0.995) if inside.any() else None
         shown = draw(east, north, np.where(inside, layer, np.nan), cmap=colours, vmax=top)
         figure.colorbar(shown, extend="max", shrink=0.8, label=worst["predicted"].attrs.get("units", ""))
-        axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())  # Monitors off the grid must not move them.
+        # Fix the limits before drawing monitors off the grid.
+        axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
         axes.plot(*sites.T, "k.", markersize=1.5)
         axes.set_aspect(1 / np.cos(np.radians(np.nanmean(north))) if degrees else 1)
         axes.set_title(title, parse_math=False)

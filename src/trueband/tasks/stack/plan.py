@@ -6,7 +6,7 @@ import numpy as np
 
 from trueband.harness.workspace import Experiment, Plan
 from trueband.stack.intervals import held_out_intervals
-from trueband.stack.panel import Panel
+from trueband.stack.panel import SitePanel
 from trueband.stack.recipe import Recipe
 from trueband.stack.rounds import validate
 from trueband.stack.scores import model_scores, repeat_scores
@@ -29,7 +29,7 @@ def plan(config: Config, experiment: Experiment) -> Plan:
     return {"summary": summary, "panel": about | readings, "cases": cases}
 
 
-def _plan_scheme(panel: Panel, recipe: Recipe, alpha: float) -> Plan:
+def _plan_scheme(panel: SitePanel, recipe: Recipe, alpha: float) -> Plan:
     """Where a scheme fails, its row says why and the other schemes still run."""
     scheme = recipe.scheme.name
     try:

@@ -13,7 +13,7 @@ from trueband.data.files.columns import read_ids, time_columns
 from trueband.data.files.table import Table, read_table
 from trueband.data.files.times import read_times
 from trueband.harness.workspace import Experiment
-from trueband.stack.panel import Encoding, Panel, SiteColumns
+from trueband.stack.panel import Encoding, SiteColumns, SitePanel
 from trueband.stack.rounds import usable_rows
 from trueband.support.errors import InputError, unknown
 from trueband.support.messages import Origin, option, quoted
@@ -21,7 +21,7 @@ from trueband.tasks.stack.config import MonitorsEntry
 
 
 class Loaded(NamedTuple):
-    panel: Panel
+    panel: SitePanel
     about: dict[str, Any]  # What the result file says of the data.
 
 

@@ -7,7 +7,7 @@ from trueband.report.track import Track
 
 RunKey = tuple[str, float | None]
 
-WINDOW = 50  # outcomes: as in the summary's `worst_coverage`
+WINDOW = 50  # The outcomes in rolling coverage, as in the summary's `worst_coverage`.
 
 
 def key(run: Record) -> RunKey:
@@ -54,7 +54,10 @@ def coverage_window(case: Record) -> int:
 
 
 def clock(case: Record) -> str | None:
-    """What the times of day are in, where there are any. A result that does not say can be in either."""
+    """The time zone to state beside times of day, or None if there are only dates.
+
+    An older result does not record it, so the rule that it followed is stated instead.
+    """
     time = scored_axis(case)
     if time.dtype.kind != "M" or (time == time.astype("M8[D]")).all():
         return None

@@ -154,7 +154,7 @@ def _value_scale(tracks: Sequence[Track], ticks: int = 6) -> scales.Scale:
 
 
 def _zoomed_steps(case: Record, comparison: ComparedRuns) -> slice | None:
-    """The zoom among the scored steps, moved inside them. A short series gets none unasked."""
+    """The steps to zoom on, moved to lie within the scored ones. A short series gets no default zoom."""
     if comparison.zoom is None:
         return None
     (start, length), steps = comparison.zoom, len(cases.scored_time(case))

@@ -13,8 +13,8 @@ from trueband.report.parts import Chart, Record
 from trueband.report.text import chart_text, shown
 
 _MARKERS = "osD^v"
-_MOST_NAMES = 16  # along an axis
-_MOST_MARKERS = 24  # on a line
+_MOST_NAMES = 16  # The most labels along an axis.
+_MOST_MARKERS = 24  # With more points on a line, markers are drawn smaller.
 
 
 class Curves(NamedTuple):

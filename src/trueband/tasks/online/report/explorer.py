@@ -1,7 +1,7 @@
-"""The data behind the page's zoomable view, thinned to a size that can be mailed.
+"""The data behind the page's zoomable view, thinned so that the page is small enough to email.
 
-Outcomes and misses are kept step by step. Where the budget is short, a band is kept at its widest over blocks
-of steps, and a very long series loses its start.
+Outcomes and misses are kept for every step. If the data would exceed its budget, each band is reduced to its
+widest extent in each block of steps, and a very long series loses its start.
 """
 
 import numpy as np
@@ -47,7 +47,7 @@ def _case(case: Record, kept: slice, block_limits: dict[cases.RunKey, int]) -> R
     tracks = {key: track[kept] for key, track in cases.tracks_of(case).items()}
     time, first = cases.scored_axis(case), next(iter(tracks.values()))
     known = np.concatenate([first.y[np.isfinite(first.y)], [0.0]])
-    origin = known[0]  # distances from it fit 32 bits even where the level is huge
+    origin = known[0]  # Values are stored less this, so that float32 is precise enough.
     centre = np.nan_to_num(cases.scored_forecast(case)[kept].mean(axis=1) - origin).astype(np.float32)
     dated = time.dtype.kind == "M"
     ticks = time[kept].astype("M8[ms]" if dated else int).astype(np.int64)

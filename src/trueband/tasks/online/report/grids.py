@@ -58,7 +58,7 @@ def band_grid(case: Record, steps: slice = slice(None)) -> Figure:
 
 
 def threshold_grid(case: Record, steps: slice) -> Figure:
-    """The upper threshold chasing the upper score: outcome and upper bound, each less the forecast."""
+    """Each run's upper score and threshold, which are the outcome and the upper bound less the forecast."""
     forecast = cases.scored_forecast(case)[:, -1]
     no_floor = np.full(len(forecast), -np.inf)
     tracks = {

@@ -13,7 +13,7 @@ from trueband.report.paper.sheet import BODY, SMALL, WIDTH, fitted
 from trueband.report.parts import Record
 from trueband.report.text import run_label
 
-_DRAWN = 14  # of the best entries
+_DRAWN = 14  # How many of the best entries are drawn.
 _NAMES, _LINE = 2.1, 0.16  # inches: the room for names on each side, and the height of a line
 
 

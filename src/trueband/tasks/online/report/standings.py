@@ -49,12 +49,12 @@ def headline(result: Record) -> str:
         return f"No method could be ranked.{failures(result)}"
     best = ranked[0]
     lead = _LEAD[best["beats_next"]].format(run_label(ranked[1])) if len(ranked) > 1 else ""
-    target, (loss, yardstick) = percent(1 - result["summary"][0]["alpha"]), ratio_terms(best)
+    target, (loss, baseline) = percent(1 - result["summary"][0]["alpha"]), ratio_terms(best)
     extent = f"{best['series']:,} series" if "series" in best else counted(best["datasets"], "data set")
     return (
         f"{run_label(best)} ranks first over {extent}. It covers "
         f"{best['coverage']:.1%} for a target of {target}, and its {loss} is {best['ratio']:.3f} "
-        f"times that of {yardstick}. {coverage_verdict(best)}{lead}{failures(result)}"
+        f"times that of {baseline}. {coverage_verdict(best)}{lead}{failures(result)}"
     )
 
 
@@ -109,10 +109,10 @@ def ratio_chart(result: Record) -> Chart | None:
         "error_x": {"array": high - ratio, "arrayminus": ratio - low, "color": SERIES[0], "width": 3},
         "hovertemplate": "%{text}<br>%{x:.3f}<extra></extra>",
     }
-    loss, yardstick = ratio_terms(rows[0])
+    loss, baseline = ratio_terms(rows[0])
     label = {"xref": "paper", "x": 0, "xanchor": "left", "yanchor": "bottom", "yshift": 4, "showarrow": False}
     layout = {
-        "xaxis": {"title": {"text": f"Relative to {yardstick}"}, "showgrid": False},
+        "xaxis": {"title": {"text": f"Relative to {baseline}"}, "showgrid": False},
         "yaxis": {"range": [len(rows) - 0.6, -0.8], "dtick": 1, "showticklabels": False},
         "margin": {"l": 12},
         "annotations": [{**label, "y": at, "text": name} for at, name in enumerate(names)],

@@ -101,7 +101,7 @@ def site_errors(result: Record, case: Record) -> SiteErrors:
 
 
 def usual_range(result: Record, case: Record) -> tuple[float, float]:
-    """Holds all but the wildest values, which would squeeze the rest into a corner."""
+    """An axis range that holds all but the wildest values, which would squeeze the rest into a corner."""
     low, high = np.quantile(np.append(result["panel"]["y"], case["predicted"]), [0.0005, 0.9995])
     margin = 0.03 * (high - low) or 1.0
     return float(low - margin), float(high + margin)

@@ -1,4 +1,4 @@
-"""From a data set and one alpha and horizon of a config to its cases, one for each forecaster."""
+"""Preparing the cases of a data set, one for each forecaster, at one level and horizon of a config."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -29,13 +29,15 @@ JOB_SECONDS = 1e-3
 COMPILED_STEP_SECONDS = 1e-6
 
 
-class Posed(NamedTuple):
+class PreparedCase(NamedTuple):
     case: Case
-    shown: dict[str, Any]  # What the result file holds of it.
+    shown: dict[str, Any]  # The case's data, as the result file holds it.
 
 
-def cases_of(config: Config, problem: Problem, dataset: Series | LongTable) -> dict[str, Rounds[Posed]]:
-    """By the forecaster's label, the work that gives its case. That raises InputError if there is none."""
+def cases_of(
+    config: Config, problem: Problem, dataset: Series | LongTable
+) -> dict[str, Rounds[PreparedCase]]:
+    """For each forecaster's label, a plan that prepares its case, or raises InputError if it cannot."""
     if isinstance(dataset, Series):
         if (supplied := dataset.override("forecasts", "forecast")) is not None:
             return {SUPPLIED: _series_case(config, problem, dataset, supplied)}
@@ -94,7 +96,9 @@ def _values(outcomes: list[Outcome]) -> list[Any]:
     return [outcome.value for outcome in outcomes]
 
 
-def _series_case(config: Config, problem: Problem, series: Series, source: np.ndarray | Job) -> Rounds[Posed]:
+def _series_case(
+    config: Config, problem: Problem, series: Series, source: np.ndarray | Job
+) -> Rounds[PreparedCase]:
     [made] = _values((yield [source])) if isinstance(source, Job) else [source]
     y, quantiles, scores = series.y, made.ndim == 2, series.override("scores")
     score = SCORES[config.score or _default_score(quantiles, scores)]
@@ -114,7 +118,7 @@ def _series_case(config: Config, problem: Problem, series: Series, source: np.nd
         table, problem.alphas, score.name, config.minsize, config.T_burnin, series.period, scored, *own
     )
     shown = {"time": series.time, "timezone": series.timezone, "y": y, "forecast": made}
-    return Posed(case, shown | {"first_scored": first})
+    return PreparedCase(case, shown | {"first_scored": first})
 
 
 def _default_score(quantiles: bool, scores: np.ndarray | None) -> str:
@@ -126,7 +130,9 @@ def _default_score(quantiles: bool, scores: np.ndarray | None) -> str:
     return "signed-residual" if (scores < 0).any() else "absolute-residual"
 
 
-def _supplied_case(config: Config, problem: Problem, dataset: LongTable, table: Forecasts) -> Rounds[Posed]:
+def _supplied_case(
+    config: Config, problem: Problem, dataset: LongTable, table: Forecasts
+) -> Rounds[PreparedCase]:
     yield []
     if problem.ahead and table.cutoff is not None:
         table = table.where(table.times() - table.cutoff <= problem.ahead)
@@ -137,7 +143,7 @@ def _supplied_case(config: Config, problem: Problem, dataset: LongTable, table: 
 
 def _windows_case(
     config: Config, problem: Problem, dataset: LongTable, forecaster: Forecaster, settings: dict[str, Any]
-) -> Rounds[Posed]:
+) -> Rounds[PreparedCase]:
     steps, ahead = dataset.steps, settings["ahead"]
     cutoffs = window_cutoffs(steps, ahead, config.windows or DEFAULT_WINDOWS, config.window_step or ahead)
     jobs = []
@@ -151,7 +157,7 @@ def _windows_case(
     return _table_case(config, problem, dataset, window_table(steps, cutoffs, ahead, made, levels))
 
 
-def _table_case(config: Config, problem: Problem, dataset: LongTable, table: Forecasts) -> Posed:
+def _table_case(config: Config, problem: Problem, dataset: LongTable, table: Forecasts) -> PreparedCase:
     rows, scales = scored_windows(table, config.scored_windows)
     score, period = config.score or "signed-residual", table.period if table.period > 1 else None
     if SCORES[score].quantiles and not table.levels:
@@ -167,4 +173,4 @@ def _table_case(config: Config, problem: Problem, dataset: LongTable, table: For
         "forecast": table.forecast,
     }
     about = {"ids": dataset.ids, "groups": dataset.groups, "alphas": problem.alphas, "scale": scales}
-    return Posed(case, {name: values[rows] for name, values in shown.items()} | about)
+    return PreparedCase(case, {name: values[rows] for name, values in shown.items()} | about)

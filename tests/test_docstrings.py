@@ -11,6 +11,7 @@ import pytest
 
 import trueband
 from trueband.data import registry as datasets
+from trueband.data import series
 from trueband.forecasters import registry as forecasters
 from trueband.methods import registry as methods
 
@@ -37,7 +38,8 @@ MODULES = [
 
 def exported():
     modules = {module: module.__all__ for module in map(import_module, MODULES)}
-    for module, names in (modules | {trueband.methods: dir(trueband.methods)}).items():
+    modules |= {trueband.methods: dir(trueband.methods), series: ["ReadOptions", "read_series"]}
+    for module, names in modules.items():
         for name in names:
             if inspect.isfunction(named := getattr(module, name)) or inspect.isclass(named):
                 yield f"{module.__name__}.{name}", named
@@ -79,6 +81,15 @@ def signature(name):
         named.model_rebuild()
     takes_anything = inspect.isclass(named) and (issubclass(named, Exception) or Protocol in named.__bases__)
     return inspect.Signature() if takes_anything else inspect.signature(named)
+
+
+def test_each_function_and_class_that_the_manual_imports_is_checked_here(root):
+    pages = [root / "README.md", root / "datasets.py", *root.glob("docs/**/*.md")]
+    text = "\n".join(page.read_text(encoding="utf-8") for page in pages)
+    imports = re.findall(r"^from (trueband[\w.]*) import (.+)$", text, re.MULTILINE)
+    shown = [getattr(import_module(module), name) for module, names in imports for name in names.split(", ")]
+    code = [each for each in shown if inspect.isfunction(each) or inspect.isclass(each)]
+    assert code and not [each for each in code if each not in EXPORTED.values()]
 
 
 @pytest.mark.parametrize("name", PUBLIC)

@@ -90,7 +90,8 @@ def _wide_files(path: Path) -> Iterator[Figure]:
         )
         runs = [[_in_new_process(program, path) for program in programs] for _ in range(3)]
         (ours, peak), (theirs, _) = map(min, zip(*runs, strict=True))
-        yield _beside(f"wide CSV, {rows:,} by 1,947, peak {peak:.1f} GB", ours, theirs, "`pandas.read_csv`")
+        yield _beside(f"wide CSV, {rows:,} by 1,947", ours, theirs, "`pandas.read_csv`")
+    yield Figure("peak memory of the larger", peak, "GB")
 
 
 def _panel() -> Figure:

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import trueband as tb
+from trueband.data.registry import Dataset
 from trueband.data.series import ReadOptions, read_series
 from trueband.support.errors import InputError
 
@@ -55,3 +56,17 @@ def test_the_advice_for_a_frame_names_arguments_that_calibrate_takes(fault):
     banded, options = followed(lambda options: tb.calibrate(frame, method="P", **options), r"(\w+)='(\w+)'")
     assert options and ("id_col" in options) == (count > 1)
     assert len(banded) == len(frame) and banded["m-hi-90"].notna().all()
+
+
+def test_rows_as_steps_are_not_advised_where_cutoffs_rule_them_out():
+    frame = FAULTS["uneven"][0].assign(cutoff=lambda rows: rows["ds"].shift().bfill() - pd.Timedelta("1ms"))
+    with pytest.raises(InputError, match="not evenly spaced") as refused:
+        tb.calibrate(frame.assign(ds=frame["ds"] + pd.to_timedelta(UNEVEN, "us")))
+    assert "rows" not in str(refused.value)
+
+
+def test_a_registered_data_set_takes_its_rows_as_steps_as_advised():
+    frame = FAULTS["uneven"][0].set_index("ds")
+    with pytest.raises(InputError, match="freq='rows'"):
+        Dataset("mine", lambda: frame, "").load()
+    assert Dataset("mine", lambda: frame, "", freq="rows").load()["y"].tolist() == frame["y"].tolist()

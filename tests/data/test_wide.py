@@ -232,3 +232,22 @@ def test_a_trading_day_is_the_season_and_a_holiday_is_missing(read, step, season
     assert len(frame) == 10 * season and seasonal_period(frame.index) == season
     assert list(frame.dropna().index.tz_localize(None)) == times
     assert pickle.loads(pickle.dumps(frame)).index.freq == frame.index.freq
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_rows_read_whole_equal_the_long_table_written_by_hand(values, seed):
+    rng = np.random.default_rng(seed)
+    days = pd.date_range("2020-01-13", periods=9, freq=["D", "B", "MS"][seed % 3])
+    times = list(days.strftime("%m/%d/%y" if seed % 3 < 2 else "%Y-%m"))[:: -1 if seed % 4 == 0 else 1]
+    rows = {name: rng.choice(["1", "25", "3.5", " 7 ", "0", "", "NA"], 9) for name in ("b", "a", "06")}
+    long = "unique_id,ds,y\n"
+    for name, cells in rows.items():
+        given = np.flatnonzero(~np.isin(cells, ["", "NA"]))
+        long += "".join(f"{name},{times[at]},{cells[at]}\n" for at in range(given[0], given[-1] + 1))
+    wide = f"name,{joined(times)}\n" + "".join(f"{name},{joined(cells)}\n" for name, cells in rows.items())
+    assert values(wide) == values(long)
+
+
+def test_a_header_whose_dates_read_either_way_is_refused(values):
+    with pytest.raises(InputError, match="read either way"):
+        values("name,01/01/2020,01/02/2020,01/03/2020,01/04/2020\na,1,2,3,4\n")

@@ -1,7 +1,8 @@
 """Reading a table file as series on their even grids."""
 
-from contextlib import suppress
-from dataclasses import replace
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from trueband.data.roles import Stated, find_roles
 from trueband.data.time.placement import place, place_panel, ranks
 from trueband.data.time.resampling import spread
 from trueband.support.errors import InputError
-from trueband.support.messages import option, quoted
+from trueband.support.messages import Origin, option, quoted
 
 
 def read_series(path: str | Path, options: ReadOptions | None = None) -> dict[str, pd.DataFrame]:
@@ -58,9 +59,21 @@ def read_series(path: str | Path, options: ReadOptions | None = None) -> dict[st
 
 def series_in(table: Table | Wide, path: Path) -> dict[str, pd.DataFrame]:
     """`read_series` for the table that was read from `path`."""
-    frames = _whole_rows(table) if isinstance(table, Wide) else None
-    frames = frames or _grouped_rows(as_long(table))
+    with _garbage_collection_paused():
+        frames = _whole_rows(table) if isinstance(table, Wide) else None
+        frames = frames or _grouped_rows(as_long(table))
     return {" / ".join(name) or _stem(path): frame for name, frame in frames.items()}
+
+
+@contextmanager
+def _garbage_collection_paused() -> Iterator[None]:
+    """While thousands of frames are made, Python would search them for cycles again and again."""
+    restore = gc.enable if gc.isenabled() else gc.disable
+    gc.disable()
+    try:
+        yield
+    finally:
+        restore()
 
 
 def _whole_rows(wide: Wide) -> dict[tuple[str, ...], pd.DataFrame] | None:
@@ -73,9 +86,8 @@ def _whole_rows(wide: Wide) -> dict[tuple[str, ...], pd.DataFrame] | None:
     beside, times, index = wide.beside(), None, pd.Index([])
     with suppress(InputError):
         _, names = read_names(beside, wide.ids)
-        times = read_times(
-            replace(beside, cells=pa.table({wide.header.name: wide.labels()})), wide.header.time
-        )
+        header = Table(pa.table({wide.header.name: wide.labels()}), Origin(), beside.options)
+        times = read_times(header, wide.header.time)
         index = place(times).grid.index(times[0], len(times))
     if not index.equals(times) or len(names) != len(wide.table.cells):
         return None

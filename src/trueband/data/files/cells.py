@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from enum import Enum, auto
+from functools import lru_cache
 
 from trueband.data.files.dates import STAMP, plain, readings
 
@@ -39,6 +40,7 @@ def range_start(cell: str) -> str:
     return found[found.lastindex or 0] if found else cell
 
 
+@lru_cache(4096)
 def kind_of(cell: str) -> Kind:
     if _PLAIN_NUMBER.fullmatch(cell):
         return Kind.NUMBER

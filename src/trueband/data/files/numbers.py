@@ -45,11 +45,21 @@ def _count(flags: pa.ChunkedArray) -> int:
     return pc.sum(flags).as_py() or 0
 
 
+def _blanks_as_null(text: pa.ChunkedArray, missing: Sequence[str] = ()) -> pa.ChunkedArray:
+    blanks = pa.array([*BLANKS, *(code.lower() for code in missing)], text.type)
+    return pc.if_else(pc.is_in(pc.utf8_lower(text), blanks), None, text)
+
+
+def _plain_numbers(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Numbers as programs write them. Words such as NA are looked for only if there are any."""
+    with suppress(pa.ArrowInvalid):
+        return text.cast(pa.float64())
+    return _blanks_as_null(text).cast(pa.float64())
+
+
 def _tidy(text: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArray:
     """Null for a missing value, and otherwise just the sign, digits and marks of anything like a number."""
-    text = pc.utf8_trim_whitespace(text)
-    blanks = pa.array([*BLANKS, *(code.lower() for code in missing)], text.type)
-    text = pc.if_else(pc.is_in(pc.utf8_lower(text), blanks), None, text)
+    text = _blanks_as_null(pc.utf8_trim_whitespace(text), missing)
     if pc.any(pc.match_substring_regex(text, r"[^0-9.,eE+-]|-$")).as_py():
         text = _without_unit(text)
         # A superscript is a footnote, and must not become a digit.
@@ -91,12 +101,12 @@ def parse_numbers(
     `settle` gives the decimal mark of a column, such as one of 1.234 and 5.678, that suits both.
     """
     with suppress(pa.ArrowInvalid, InputError):
-        text[:_SAMPLE].cast(pa.float64())  # A cast that fails is slow on a long column.
+        _plain_numbers(text[:_SAMPLE])  # A cast that fails is slow on a long column.
         numbers = np.empty(len(text))
         for at in range(0, len(text), _CAST_AT_ONCE):
-            parts = text[at : at + _CAST_AT_ONCE].cast(pa.float64()).chunks
+            parts = _plain_numbers(text[at : at + _CAST_AT_ONCE]).chunks
             np.concatenate([part.to_numpy(False) for part in parts], out=numbers[at : at + _CAST_AT_ONCE])
-        if (decimal or shown_mark(text)) == "." or _points_are_decimal(text, decimal, settle):
+        if (decimal or shown_mark(text)) == "." or _points_are_decimal(text, numbers, decimal, settle):
             infinite = np.flatnonzero(np.isinf(numbers))
             if not (len(infinite) and missing):  # Else a code, such as 1e999, may account for them.
                 return numbers, infinite
@@ -113,10 +123,12 @@ def parse_numbers(
     return numbers, np.flatnonzero(~fits[mark].fill_null(True).to_numpy() | np.isinf(numbers))
 
 
-def _points_are_decimal(text: pa.ChunkedArray, decimal: str | None, settle: Settle) -> bool:
+def _points_are_decimal(
+    text: pa.ChunkedArray, numbers: np.ndarray, decimal: str | None, settle: Settle
+) -> bool:
     """For plain numbers, of which none or all have a point. A mixture needs a look at every cell."""
     points = _count(pc.match_substring(text, "."))
-    if points == len(text) - text.null_count and points and not decimal:
+    if points and not decimal and points == len(text) - text.null_count == np.isfinite(numbers).sum():
         return settle(text.drop_null()[:_SAMPLE]) == "."
     return not points
 

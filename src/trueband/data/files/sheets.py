@@ -100,7 +100,7 @@ def _delimited(raw: bytes, options: ReadOptions, origin: Origin) -> Sheet:
     cells = pyarrow.csv.read_csv(
         pa.BufferReader(raw),
         pyarrow.csv.ReadOptions(
-            column_names=columns, use_threads=False, block_size=max(width << 12, 1 << 20)
+            column_names=columns, use_threads=False, block_size=min(max(width << 13, 1 << 20), 1 << 24)
         ),
         pyarrow.csv.ParseOptions(
             delimiter=separator,

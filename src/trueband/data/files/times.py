@@ -38,7 +38,8 @@ _UNITS = {"hour": "m8[h]", "minute": "m8[m]", "second": "m8[s]"}
 
 def part_of(column: str) -> str | None:
     """The part of a date that a column is named for."""
-    return next((part for part, words in PART_NAMES.items() if key(column) in words), None)
+    name = key(column)
+    return next((part for part, words in PART_NAMES.items() if name in words), None)
 
 
 def read_times(table: Table, columns: Sequence[str], series: np.ndarray | None = None) -> pd.Index:

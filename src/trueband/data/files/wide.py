@@ -64,7 +64,9 @@ class Wide(NamedTuple):
                 text = table.text(column).combine_chunks()
                 if column in self.ids and len(self.ids) > 1:
                     text = pc.replace_substring_regex(text, "^$", "-")
-                cells[column] = text.dictionary_encode()  # A name is held once, not for each value.
+                coded = text.dictionary_encode()  # A name is held once, not for each value.
+                index_type = pa.from_numpy_dtype(np.min_scalar_type(-1 - len(coded.dictionary)))
+                cells[column] = coded.cast(pa.dictionary(index_type, pa.string()))
         options = replace(
             table.options, y="y", time=",".join(time) or "none", id=",".join(self.ids) or "none"
         )
@@ -78,7 +80,7 @@ class Wide(NamedTuple):
     def values(self) -> Table:
         """The columns of values, one under the other, as the column `y`."""
         table, size = self.table, len(self.table.cells)
-        columns = (table.cells[column].cast(pa.string()) for column in self.header.labels)
+        columns = (each.cast(pa.string()) for each in table.cells.select(list(self.header.labels)).columns)
         y = pa.chunked_array([chunk for column in columns for chunk in column.chunks])
         if any(
             "\\time" in column.casefold() for column in table.columns
@@ -89,7 +91,8 @@ class Wide(NamedTuple):
 
     def melted(self) -> Table:
         """The long table, with a row for each value."""
-        y, size = self.values().cells["y"].cast(pa.large_string()).combine_chunks(), len(self.table.cells)
+        y, size = self.values().cells["y"], len(self.table.cells)
+        y = (y if y.nbytes < 2**31 else y.cast(pa.large_string())).combine_chunks()
         kept = _is_given(y).reshape(-1, size)
         if self.has_series_in_rows:  # Each runs from its first value to its last.
             kept = np.maximum.accumulate(kept) & np.maximum.accumulate(kept[::-1])[::-1]

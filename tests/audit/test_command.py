@@ -1,3 +1,4 @@
+import io
 from pathlib import Path
 
 import pandas as pd
@@ -76,3 +77,11 @@ def test_bad_input_is_refused_and_nothing_is_written(cli, backtest, command, mes
     done = cli(*command.split())
     assert done.code == 2 and message in done.err
     assert sorted(path.name for path in Path().glob("*.*")) == ["future.csv", "in.csv"]
+
+
+def test_a_name_that_the_output_cannot_hold_is_escaped(cli, monkeypatch):
+    rows = {"unique_id": "Москва", "ds": range(50), "y": 0.0, "m-lo-90": -1.0, "m-hi-90": 1.0}
+    pd.DataFrame(rows).to_csv("in.csv", index=False)
+    monkeypatch.setattr("sys.stdout", log := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    assert cli("audit", "in.csv", "--by", "series", "--no-compare").code == 0
+    assert rb"\u041c\u043e" in log.buffer.getvalue()

@@ -82,3 +82,10 @@ def test_third_fridays_are_no_fiscal_year_and_are_read_as_months_on_request(read
     with pytest.raises(InputError, match="--freq MS"):
         read(text)
     assert read(text, freq="MS")["y"].tolist() == list(range(48))
+
+
+@pytest.mark.parametrize("first", pd.date_range("2018-01-06", periods=13, freq="7D"), ids=str)
+def test_years_may_all_have_52_weeks(read, first):
+    days = first + pd.to_timedelta(7 * np.cumsum(WEEKS["4-4-5"] * 12), "D")
+    frame = read(csv(days[:-6]))
+    assert list(extend(frame.index, 6)) == list(days) and seasonal_period(frame.index) == 12

@@ -167,6 +167,7 @@ def test_a_wide_layout_that_is_not_read_is_named(values, content, message):
         ("epiweek", ["201452", "201453", "201501"], "2014-12-21"),
         ("week", ["2025-W52", "2025-W53", "2026-W01"], "2025-12-21"),
         ("period", ["FY2024 P12", "FY2024 P13", "FY2025 P01"], "2024-11-04"),
+        ("period", ["FY24 P12", "FY24 P13", "FY25 P01"], "2024-11-04"),
     ],
 )
 def test_a_year_and_its_count_may_share_a_cell(values, name, times, first):

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 from typing import Annotated
 
@@ -51,6 +52,8 @@ def main(arguments: list[str] | None = None) -> None:
     # Most objects come from imports and live to the end. Searching them for cycles is wasted time.
     gc.set_threshold(COLLECT_AFTER)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A log in a narrow code page may lack a series' letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="trueband")
     except (InputError, OSError) as error:

@@ -22,6 +22,7 @@ from trueband.support.formulas import unescaped
 from trueband.support.messages import names, option, quoted
 
 _CALENDAR = ("year", "quarter", "month", "week", "day")
+_PERIOD_NAMES = ("period", "fiscalperiod")
 _COUNTERS = ("", "id", "index", "row", "no", "n", "rownames", "record")
 _ABOUT_THE_FILE = re.compile("updated?$|modified|exported|downloaded|^realtime")
 _LABEL = re.compile("lat(itude)?|lon(gitude)?|elevation|(station|site|sensor|store|shop|sku)?(id|code|no)?")
@@ -201,9 +202,8 @@ def y_column(table: Table, taken: Collection[str | None] = ()) -> str:
 def measures(table: Table, columns: list[str]) -> list[str]:
     """The columns of numbers. Row numbers, parts of dates and fixed labels are a last resort."""
     numeric = [column for column in columns if _holds_numbers(table, column)]
-    likely = [
-        column for column in numeric if not (part_of(column) in _CALENDAR or _counts_rows(table, column))
-    ]
+    parts = [*_named(table, _PERIOD_NAMES), *(name for name in numeric if part_of(name) in _CALENDAR)]
+    likely = [column for column in numeric if column not in parts and not _counts_rows(table, column)]
     return [column for column in likely if not _is_label(table, column)] or likely or numeric
 
 
@@ -287,7 +287,7 @@ def _packs_dates(table: Table, column: str) -> bool:
 
 
 def _calendar(table: Table, parts: dict[str | None, str], free: list[str]) -> list[str]:
-    for column in _named(table, ["period", "fiscalperiod"], free):
+    for column in _named(table, _PERIOD_NAMES, free):
         if not {"month", "week", "quarter"} & set(parts) and all(
             re.fullmatch(r"[Pp]?\d\d?", cell) for cell in table.sample(column)
         ):

@@ -33,6 +33,7 @@ _RANGES = {
     "second": (0, 59),
 }
 _YEAR_AND_COUNT = r"^(?:FY ?)?(?P<year>(?:19|20)\d\d)[-/ ]?(?P<letter>[WP]?)(?P<count>\d\d?)$"
+_WITH_CENTURY = r"^FY ?(\d\d[-/ ]?[WP])", r"20\1"
 _UNITS = {"hour": "m8[h]", "minute": "m8[m]", "second": "m8[s]"}
 
 
@@ -90,13 +91,13 @@ def _impossible(table: Table, columns: Sequence[str], bad: np.ndarray) -> Except
 def _with_year_apart(table: Table, columns: Sequence[str]) -> tuple[Table, Sequence[str]]:
     """2025-W53 or FY2024 P13 as two columns. 202405 is May, unless its column is named for weeks."""
     name, first = key(columns[0]).removeprefix("year"), str(table.cells[columns[0]][0]).strip()
-    found = re.fullmatch(_YEAR_AND_COUNT, first)
+    found = re.fullmatch(_YEAR_AND_COUNT, re.sub(*_WITH_CENTURY, first))
     if not found or len(columns) > 1 or "%" in (table.options.date_format or ""):
         return table, columns
     if not (found["letter"] or name in PART_NAMES["week"]):
         return table, columns
-    parts = pc.extract_regex(table.text(columns[0]), _YEAR_AND_COUNT).combine_chunks()
-    if parts.null_count:
+    text = pc.replace_substring_regex(table.text(columns[0]), *_WITH_CENTURY)
+    if (parts := pc.extract_regex(text, _YEAR_AND_COUNT).combine_chunks()).null_count:
         return table, columns
     count = "period" if found["letter"] == "P" else name if name in PART_NAMES["week"] else "week"
     cells = pa.table({"year": parts.field("year"), count: parts.field("count")})

@@ -6,7 +6,7 @@ A moment is an int64: microseconds since 1970, or a plain step number. A clock n
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import chain, product
 from typing import Protocol
 
 import numpy as np
@@ -112,9 +112,10 @@ class FiscalPeriods:
     """
 
     weeks: str  # The lengths of the periods in turn, such as "4-4-5". A 53rd week goes to the year's last.
-    weekday: int
-    month: int
-    days_late: int
+    weekday: int = 0
+    month: int = 1
+    days_late: int = 0
+    fixed_turn: int | None = None  # In place of the rule: every year has 364 days, and one turns on this day.
     slack = DAY
 
     @cached_property
@@ -122,6 +123,8 @@ class FiscalPeriods:
         """A row for each year from 1900 to 2199, with the date of each of its periods."""
         latest = (np.arange(-70, 230) * 12 + self.month).view("M8[M]").astype("M8[D]") + self.days_late - 1
         turns = np.busday_offset(latest, 0, roll="backward", weekmask=np.arange(7) == self.weekday)
+        if self.fixed_turn is not None:
+            turns = self.fixed_turn + 364 * np.arange(-70, 230)
         passed = np.cumsum([0, *map(int, self.weeks.split("-") * 13)])
         return turns.view(np.int64)[:, None] + 7 * passed[passed < 52]
 
@@ -146,11 +149,13 @@ def fiscal_calendar(moments: Integers, weeks: Sequence[str]) -> FiscalPeriods | 
     """
     days = pd.unique(moments // DAY) * DAY
     weekday, *others = np.unique((days // DAY - _A_MONDAY.astype(np.int64)) % 7).tolist()
-    for days_late, month, pattern in product(() if others else (3, 4, 0, 1, 2, 5, 6), range(1, 13), weeks):
-        clock = FiscalPeriods(pattern, weekday, month, days_late)
-        if (clock.moment(clock.tick(days)) == days).all():
-            return clock
-    return None
+    rules = product((3, 4, 0, 1, 2, 5, 6), range(1, 13), weeks)
+    clocks = chain(
+        (FiscalPeriods(pattern, weekday, month, days_late) for days_late, month, pattern in rules),
+        (FiscalPeriods(pattern, fixed_turn=int(days[0] // DAY % 364)) for pattern in weeks),
+    )
+    fitting = (clock for clock in clocks if (clock.moment(clock.tick(days)) == days).all())
+    return None if others else next(fitting, None)
 
 
 class ClockOffset(pd.offsets.BaseOffset):

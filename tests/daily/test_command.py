@@ -62,8 +62,11 @@ def test_identifiers_pass_through_and_each_series_equals_its_solo_run(run, table
         assert_array_equal(output[output.unique_id == name][BAND], run(part.drop(columns="shop"))[BAND])
 
 
-def test_parquet_keeps_its_types(cli, table):
-    frame = table(freq="h").assign(unique_id=7, ds=lambda rows: rows.ds.dt.tz_localize("Asia/Tokyo"))
+@pytest.mark.parametrize("unit", ["ms", "us", "ns"])
+def test_parquet_keeps_its_types(cli, table, unit):
+    frame = table(freq="h").assign(
+        unique_id=7, ds=lambda rows: rows.ds.dt.tz_localize("Asia/Tokyo").dt.as_unit(unit)
+    )
     frame.to_parquet("in.parquet")
     assert cli("calibrate", "in.parquet", "--out", "out.parquet").code == 0
     assert_frame_equal(pd.read_parquet("out.parquet")[[*frame, *BAND]], tb.calibrate(frame), check_exact=True)

@@ -1,6 +1,7 @@
 """The rows and columns that a run of `trueband calibrate` writes."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -70,6 +71,14 @@ def forecast_name(roles: Roles, model: str) -> str:
     return model if keeps_name else "forecast"
 
 
+def _in_unit_of(times: pa.Array, given: list[pa.ChunkedArray]) -> pa.Array:
+    """A Parquet file's timestamps keep their unit, so that the output can be joined to the input."""
+    if len(given) == 1 and pa.types.is_timestamp(given[0].type) and pa.types.is_timestamp(times.type):
+        with suppress(pa.ArrowInvalid):  # An earlier run may have had finer times.
+            return times.cast(pa.timestamp(given[0].type.unit, times.type.tz))
+    return times
+
+
 def _columns(part: Shown, source: Source, contents: Contents, names: list[Name]) -> pa.Table:
     (keys, banded), roles, table = part, source.reading.roles, source.table
     columns = {}
@@ -77,7 +86,9 @@ def _columns(part: Shown, source: Source, contents: Contents, names: list[Name])
         if banded.kept_ids is None or name in banded.kept_ids:
             ids = pa.array([each[place] for each in names], pa.string()).cast(table.cells[name].type)
             columns[name if len(roles.id) > 1 else "unique_id"] = ids.take(keys["series"].to_numpy())
-    columns |= {"ds": pa.array(keys["ds"])} | ({"cutoff": pa.array(keys["cutoff"])} if roles.cutoff else {})
+    columns["ds"] = _in_unit_of(pa.array(keys["ds"]), [table.cells[name] for name in roles.time])
+    if roles.cutoff:
+        columns["cutoff"] = _in_unit_of(pa.array(keys["cutoff"]), [table.cells[roles.cutoff]])
 
     numbers, bands = {"y": banded.y}, {}
     for model, forecast in banded.forecasts.items():

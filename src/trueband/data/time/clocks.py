@@ -122,7 +122,9 @@ class FiscalPeriods:
     def _days(self) -> Integers:
         """A row for each year from 1900 to 2199, with the date of each of its periods."""
         latest = (np.arange(-70, 230) * 12 + self.month).view("M8[M]").astype("M8[D]") + self.days_late - 1
-        turns = np.busday_offset(latest, 0, roll="backward", weekmask=np.arange(7) == self.weekday)
+        turns = np.busday_offset(
+            latest, 0, roll="backward", weekmask=[day == self.weekday for day in range(7)]
+        )
         if self.fixed_turn is not None:
             turns = self.fixed_turn + 364 * np.arange(-70, 230)
         passed = np.cumsum([0, *map(int, self.weeks.split("-") * 13)])

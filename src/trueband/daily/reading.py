@@ -128,7 +128,7 @@ def _open(path: Path, options: ReadOptions, before: Reading | None) -> Table:
         time, y = options.time or ",".join(before.roles.time), options.y or before.roles.y
         options = replace(options, time=time, y=y, date_format=options.date_format or before.date_order)
     table = read_long_table(path, options)
-    decimal: Any = options.decimal or table.shown_mark or (before.decimal if before else None)
+    decimal: Any = table.options.decimal or table.shown_mark or (before.decimal if before else None)
     return replace(table, options=replace(table.options, decimal=decimal))
 
 

@@ -60,7 +60,7 @@ def open_sheet(path: Path, options: ReadOptions) -> Sheet:
             return Sheet(*read_tsf(raw.decode("utf-8-sig"), origin.name), named=True)
         if re.match(rb"\W*100,NEM1[23],", raw):
             raise origin.error("NEM12 and NEM13 meter files are not read. Export the readings as a table.")
-        return replace(_delimited(raw, options, origin), encoding=encoding)
+        return replace(delimited(raw, options, origin), encoding=encoding)
     except (pa.ArrowException, csv.Error, OSError, UnicodeDecodeError) as error:
         raise origin.error(f"cannot be read as a table: {quoted(error)}.") from None
 
@@ -80,7 +80,7 @@ def _utf8(raw: bytes, options: ReadOptions, origin: Origin) -> tuple[bytes, str]
     return raw if text.encoding == "utf_8" else text.output(), text.encoding
 
 
-def _delimited(raw: bytes, options: ReadOptions, origin: Origin) -> Sheet:
+def delimited(raw: bytes, options: ReadOptions, origin: Origin) -> Sheet:
     if options.separator == " ":
         raw = re.sub(rb"(?m)^ +| +(?= |\r|$)", b"", raw)  # Columns may be lined up with runs of spaces.
     # Titles and footers would mislead the sniffer, so it is shown the middle of the lines that hold digits.

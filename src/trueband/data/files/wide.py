@@ -23,6 +23,7 @@ from trueband.data.files.cells import (
 )
 from trueband.data.files.columns import id_column, listed, measures, time_columns
 from trueband.data.files.dates import month_number
+from trueband.data.files.large import read_large_table
 from trueband.data.files.options import ReadOptions
 from trueband.data.files.table import Table, read_table
 from trueband.data.files.times import part_of, read_times
@@ -118,7 +119,9 @@ def as_long(table: Table | Wide) -> Table:
 
 
 def read_long_or_wide(path: str | Path, options: ReadOptions | None = None) -> Table | Wide:
-    table = _in_named_zone(read_table(path, options))
+    table = _in_named_zone(
+        read_large_table(Path(path), options or ReadOptions()) or read_table(path, options)
+    )
     y = table.options.y or "y"
     if table.find(y):
         return table

@@ -12,8 +12,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from trueband.compiled import part, subroutine, vector_part
+from trueband.compiled import part, subroutine
 from trueband.methods.builtin.auto.description import DISTANCES, FEATURES, PER_LENGTH
+from trueband.methods.builtin.auto.layer import apply_layer, choose_above
 
 _LOWER_LEVELS = (0.0005, 0.005, 0.025, 0.05, 0.1, 0.25, 0.4)
 KNOT_LEVELS = (*_LOWER_LEVELS, 0.5, *(1 - level for level in reversed(_LOWER_LEVELS)))
@@ -34,9 +35,9 @@ LARGEST_LOG = 12.0
 TAIL_STRETCH = 10.0
 INNER_STEPS = MEDIAN - KNOT_LEVELS.index(0.025)
 
-LAYERS = (FEATURES - DISTANCES, 160, 160, 128, SHIFT + 1)
+LAYERS = INPUTS, FIRST, SECOND, THIRD, OUTPUTS = (FEATURES - DISTANCES, 160, 160, 128, SHIFT + 1)
 WIDEST = max(LAYERS)
-SCRATCH = 3 * WIDEST + 4  # The float32 entries that `predict_prior` works in.
+SCRATCH = 2 * WIDEST  # The float32 entries that `predict_prior` works in.
 WEIGHTS_FILE = Path(__file__).with_name("prior.npz")
 
 
@@ -52,33 +53,16 @@ def load_weights(path: Path = WEIGHTS_FILE) -> np.ndarray:
     return weights
 
 
-@vector_part
-def _apply_layer(
-    weights: np.ndarray, inputs: np.ndarray, least: float, outputs: np.ndarray, chosen: np.ndarray
-) -> None:
-    """One dense layer. Inputs at or below `least` are skipped, so a `least` of 0 applies a ReLU to them.
-
-    The other inputs are listed in `chosen` and taken four at a time, which saves loads and stores.
-    """
-    width, count = len(outputs), 0
-    for index in range(len(inputs)):
-        chosen[np.uintp(count)] = index
-        count += inputs[index] > least
-    for index in range(width):
-        outputs[index] = weights[index]
-    for at in range(0, count - 3, 4):
-        a, b, c, d = chosen[at], chosen[at + 1], chosen[at + 2], chosen[at + 3]
-        by_a, by_b, by_c, by_d = inputs[a], inputs[b], inputs[c], inputs[d]
-        row_a, row_b = weights[(a + 1) * width :], weights[(b + 1) * width :]
-        row_c, row_d = weights[(c + 1) * width :], weights[(d + 1) * width :]
-        for index in range(width):
-            outputs[index] += (
-                by_a * row_a[index] + by_b * row_b[index] + by_c * row_c[index] + by_d * row_d[index]
-            )
-    for at in range(count - count % 4, count):
-        factor, row = inputs[chosen[at]], weights[(chosen[at] + 1) * width :]
-        for index in range(width):
-            outputs[index] += factor * row[index]
+@part
+def _run_network(weights: np.ndarray, inputs: np.ndarray, values: np.ndarray, chosen: np.ndarray) -> None:
+    """Leave the outputs in `values`. The layers are written out, since each width must be a constant."""
+    apply_layer(weights, inputs, values, chosen, choose_above(inputs, -np.inf, chosen), FIRST)
+    weights = weights[(INPUTS + 1) * FIRST :]
+    apply_layer(weights, values, values, chosen, choose_above(values[:FIRST], 0.0, chosen), SECOND)
+    weights = weights[(FIRST + 1) * SECOND :]
+    apply_layer(weights, values, values, chosen, choose_above(values[:SECOND], 0.0, chosen), THIRD)
+    weights = weights[(SECOND + 1) * THIRD :]
+    apply_layer(weights, values, values, chosen, choose_above(values[:THIRD], 0.0, chosen), OUTPUTS)
 
 
 @part
@@ -89,13 +73,8 @@ def _bounded_exp(value: np.float32) -> np.float32:
 @subroutine
 def predict_prior(weights: np.ndarray, features: np.ndarray, scratch: np.ndarray, knots: np.ndarray) -> None:
     """Fill `knots` with the quantiles of outcome less forecast, in units, at KNOT_LEVELS."""
-    values, start = features[DISTANCES:FEATURES], 0
-    chosen = scratch[2 * WIDEST :].view(np.int32)
-    for layer in range(len(LAYERS) - 1):
-        outputs = scratch[layer % 2 * WIDEST :][: LAYERS[layer + 1]]
-        _apply_layer(weights[start:], values, 0.0 if layer else -np.inf, outputs, chosen)
-        start += (len(values) + 1) * len(outputs)
-        values = outputs
+    values = scratch[:WIDEST]
+    _run_network(weights, features[DISTANCES:FEATURES], values, scratch[WIDEST:].view(np.int32))
     shares, centre = np.float64(_bounded_exp(values[DISTANCES])), 0.0
     for index in range(DISTANCES):
         share = _bounded_exp(values[index])

@@ -76,8 +76,20 @@ def vector_part(function: Function) -> Function:
     return register_jitable(forceinline=True, fastmath={"reassoc", "contract", "nsz"}, **_OPTIONS)(function)
 
 
+class _QuickFiles(CompileResultCacheImpl):
+    def reduce(self, cres: Any) -> Any:
+        """Leave out the environments of the functions that this one calls, unless they hold constants.
+
+        Loading one imports its module. For `np.median`, that is a large part of numba, and SciPy.
+        """
+        *code, environments = super().reduce(cres)
+        return *code, tuple(each for each in environments if each.consts)
+
+
 class _QuickCache(FunctionCache):
     """A disk cache that loads quickly. If it cannot be read or written, the code is just compiled again."""
+
+    _impl_class: Any = _QuickFiles
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # numba's own method imports its whole compiler, and SciPy. Loading needs only its runtime.
@@ -103,7 +115,7 @@ class _InstalledLocator(_BesideSource):
         """Skip numba's check that the folder is writable, so that a read-only one is still read."""
 
 
-class _InstalledFiles(CompileResultCacheImpl):
+class _InstalledFiles(_QuickFiles):
     _locator_classes: Any = (_InstalledLocator,)
 
 

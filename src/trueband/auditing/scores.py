@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from trueband import metrics
 from trueband.auditing.groups import Derived, Key, groups_of
-from trueband.auditing.rows import Rows
+from trueband.auditing.rows import Band, Rows
 from trueband.auditing.tally import Blocks, Tally
 
 HONEST, TOO_NARROW, TOO_WIDE, TOO_FEW = "honest", "too narrow", "too wide", "too few rows"
@@ -16,36 +17,56 @@ FIGURES = [
     *("rows", "coverage", "coverage_low", "coverage_high", "below_share", "above_share"),
     *("median_width", "interval_score", "verdict"),
 ]
+VERDICTS = (TOO_NARROW, TOO_WIDE, TOO_FEW, HONEST)
 ENOUGH_ROWS = 40  # With less evidence than this many independent rows give, a bad band could pass as honest.
+# The figures of a band that has no row to judge it by.
+_UNSCORED = {name: [np.nan] for name in FIGURES} | {"rows": [0], "verdict": [VERDICTS.index(TOO_FEW)]}
 
 
 def audit_table(rows: Rows, keys: Sequence[Key] = ()) -> pd.DataFrame:
     """A row for each band and group, indexed by the band's index in `rows.bands` and the group's number."""
-    tables: list[pd.DataFrame] = []
-    for model, bands in groupby(rows.bands, lambda band: band.model):
-        if not tables or Derived.SIZE in keys:
-            codes, labels = groups_of(rows, keys, model)
-            labels = labels.rename(columns={name: f"by_{name}" for name in ("forecast", "level", *FIGURES)})
-            blocks = None
-        for band in bands:
-            lower, upper = rows.ends(band)
-            is_scored = ~(np.isnan(rows.y) | np.isnan(lower) | np.isnan(upper))
-            if blocks is None or not np.array_equal(is_scored, blocks.is_scored):
-                blocks = Blocks(codes, rows.steps[0], rows.first_steps, is_scored)
-            if is_scored.any():
-                tally = blocks.tally(rows.y, lower, upper, 1 - band.level / 100)
-                figures = _figures(tally, band.level / 100).set_axis(blocks.filled)
-            else:
-                figures = pd.DataFrame(dict.fromkeys(FIGURES, np.nan) | {"rows": 0, "verdict": TOO_FEW}, [-1])
-            names = pd.DataFrame({"forecast": band.forecast, "level": band.level}, figures.index)
-            tables.append(pd.concat([names, labels.reindex(figures.index), figures], axis=1))
-    return pd.concat(tables, keys=range(len(tables)), names=["band", "code"])
+    # The groups are the same for all bands, unless they go by the size of each model's forecasts.
+    runs = groupby(enumerate(rows.bands), lambda each: each[1].model if Derived.SIZE in keys else None)
+    tables = [_table(rows, keys, dict(bands)) for _, bands in runs]
+    return pd.concat(tables) if len(tables) > 1 else tables[0]
 
 
-def _figures(tally: Tally, promised: float) -> pd.DataFrame:
+def _table(rows: Rows, keys: Sequence[Key], bands: dict[int, Band]) -> pd.DataFrame:
+    """The table of bands that share their groups. Making a frame for each would take longer."""
+    codes, labels = groups_of(rows, keys, next(iter(bands.values())).model)
+    groups, figures, blocks = [], [], None
+    for band in bands.values():
+        lower, upper = rows.ends(band)
+        is_scored = ~(np.isnan(rows.y) | np.isnan(lower) | np.isnan(upper))
+        if blocks is None or not np.array_equal(is_scored, blocks.is_scored):
+            blocks = Blocks(codes, rows.steps[0], rows.first_steps, is_scored)
+        if is_scored.any():
+            groups.append(blocks.filled)
+            figures.append(
+                _figures(blocks.tally(rows.y, lower, upper, 1 - band.level / 100), band.level / 100)
+            )
+        else:
+            groups.append(np.array([-1]))
+            figures.append(_UNSCORED)
+
+    place, group = np.arange(len(bands)).repeat(list(map(len, groups))), np.concatenate(groups)
+    columns = {
+        "forecast": pd.array([band.forecast for band in bands.values()], "str").take(place),
+        "level": np.take([band.level for band in bands.values()], place),
+    }
+    for name, column in labels.reindex(group).items():
+        columns[f"by_{name}" if name in ("forecast", "level", *FIGURES) else name] = column.array
+    columns |= {name: np.concatenate([each[name] for each in figures]) for name in FIGURES}
+    columns["verdict"] = pd.array(VERDICTS, "str").take(columns["verdict"])
+    levels = [list(bands), np.arange(-1, len(labels))]
+    index = pd.MultiIndex(levels, [place, group + 1], names=["band", "code"], verify_integrity=False)
+    return pd.DataFrame(columns, index, copy=False)
+
+
+def _figures(tally: Tally, promised: float) -> dict[str, Any]:
+    """Each figure for each group. A verdict is given by its place in VERDICTS."""
     low, high = metrics.wilson_interval(tally.coverage, tally.effective_rows)
-    faults = [high < promised, low > promised, tally.effective_rows < ENOUGH_ROWS]
-    verdict = pd.array([TOO_NARROW, TOO_WIDE, TOO_FEW, HONEST], "str")[np.select(faults, [0, 1, 2], 3)]
+    verdict = np.select([high < promised, low > promised, tally.effective_rows < ENOUGH_ROWS], [0, 1, 2], 3)
     tails = tally.below_share, tally.above_share
     figures = (tally.rows, tally.coverage, low, high, *tails, tally.median_width, tally.score, verdict)
-    return pd.DataFrame(dict(zip(FIGURES, figures, strict=True)))
+    return dict(zip(FIGURES, figures, strict=True))

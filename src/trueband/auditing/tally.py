@@ -8,6 +8,7 @@ one cutoff. So there are two cuts: cut 0 is by time, and cut 1 by cutoff.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from trueband import metrics
 from trueband.compiled import compiled, fields, part
@@ -151,8 +152,11 @@ def _add_up(
 
 def _medians(values: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """The median of each group's values. One partition is several times as fast as `np.median`."""
-    for start, size in zip(starts.tolist(), sizes.tolist(), strict=True):
-        values[start : start + size].partition(size // 2)
-    middles = starts + sizes // 2
-    before = np.maximum.reduceat(values, np.column_stack([starts, middles]).ravel())[::2]
-    return np.where(sizes % 2, values[middles], (before + values[middles]) / 2)
+    medians = np.empty(len(sizes))
+    for size in np.unique(sizes).tolist():  # Groups of the same size are partitioned in one call.
+        same, middle = sizes == size, size // 2
+        groups = sliding_window_view(values, size)[starts[same]]
+        groups.partition(middle)
+        upper = groups[:, middle]
+        medians[same] = upper if size % 2 else (groups[:, :middle].max(axis=1) + upper) / 2
+    return medians

@@ -85,6 +85,24 @@ def test_a_calibrator_keeps_its_bounds_and_resumes_its_alerts_until_they_end(tmp
     assert found[103] == found[109] == [("forecasts too low", 0, 100)]
 
 
+@pytest.mark.parametrize("minsize", [0, 9])
+def test_plain_numbers_leave_the_same_tests_as_a_panel_of_one(minsize):
+    y, forecast = (each[:, 0].round().astype(int) for each in sound(1, 300))
+    forecast[200:] //= 2
+    single, panel = (tb.Calibrator(method="P", ahead=2, minsize=minsize, watch=True) for _ in range(2))
+    for step in range(300):
+        np.testing.assert_array_equal(
+            single.predict(forecast[step]), np.ravel(panel.predict([forecast[step]]))
+        )
+        if step:
+            single.update(None if step % 50 == 0 else y[step - 1])
+            panel.update(None if step % 50 == 0 else [y[step - 1]])
+    ours, expected = (live.__getstate__().arrays for live in (single, panel))
+    assert expected["tests"]["count"].any()
+    for name in ("tests", "watched"):
+        np.testing.assert_array_equal(ours[name], expected[name])
+
+
 def test_a_calibrator_that_does_not_watch_says_so():
     with pytest.raises(tb.InputError, match="watch=True"):
         _ = tb.Calibrator(method="P").alerts

@@ -11,7 +11,7 @@ import pytest
 from numpy.lib.recfunctions import repack_fields
 
 import trueband as tb
-from trueband.engine import saving
+from trueband.engine import run, saving
 from trueband.engine.checkpoint import Saved
 from trueband.methods.registry import DEFAULT, registered_methods
 
@@ -248,3 +248,13 @@ def test_threads_that_share_a_calibrator_each_get_their_own_bounds():
     with ThreadPoolExecutor(4) as threads:
         assert list(threads.map(work, forecasts)) == [{(each, each)} for each in forecasts]
     assert live.pending == 0
+
+
+@pytest.mark.parametrize("method", ["Auto", "Trail", "SPCI", "Pooled", "Hub"])  # One of each kind of rule.
+def test_a_panel_that_threads_share_gives_the_batch_bounds(method, monkeypatch):
+    y, forecast = noisy((40, 140))
+    expected = tb.intervals(y, forecast, ahead=2, method=method)
+    monkeypatch.setattr(run, "BLOCK_BYTES", 1)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 3)
+    bounds = play(tb.Calibrator(ahead=2, method=method), y.T, forecast.T, range(140), 2)
+    np.testing.assert_array_equal(np.transpose(bounds, (1, 2, 0)), expected)

@@ -6,8 +6,11 @@ reaches `h` within `n` steps is at most `n * exp(-h)`, which sets the thresholds
 """
 
 import math
-from typing import Any, NamedTuple
+from collections import deque
+from functools import partial
+from typing import Any, NamedTuple, cast
 
+import numba
 import numpy as np
 
 from trueband.compiled import Record, compiled, fields, part, subroutine
@@ -81,17 +84,44 @@ def tests_for(series: int, saved: np.ndarray | None = None) -> np.ndarray:
 
 def observe(tests: np.ndarray, outcomes: Outcomes, alpha: float, models: int = 1) -> None:
     """Update the tests with these outcomes. One that is no newer than its series' latest is ignored."""
-    # Half of the chance of a false alarm goes to the panel, and the series share the other half.
+    _observe(tests, outcomes, alpha, *_thresholds(tests, models))
+
+
+def _thresholds(tests: np.ndarray, models: int) -> tuple[float, float]:
+    """For a series and for the panel. The panel has half of the chance of a false alarm."""
     panel_threshold = math.log(2 * len(KINDS) * models * STEPS / FALSE_ALARMS)
-    _observe(tests, outcomes, alpha, panel_threshold + math.log(len(tests) - 1), panel_threshold)
+    return panel_threshold + math.log(len(tests) - 1), panel_threshold
 
 
 def standing(tests: np.ndarray) -> list[Alert]:
     """The alerts that have been raised and have not ended, the panel's first."""
     return [
         Alert(KINDS[kind], None if place == PANEL else place - 1, tests["since"][place, kind].item())
-        for place, kind in np.argwhere(tests["is_raised"]).tolist()
+        for place, kind in zip(*(each.tolist() for each in tests["is_raised"].nonzero()), strict=True)
     ]
+
+
+class Watch:
+    """The tests of a live stream, in which every series has one outcome at each step."""
+
+    def __init__(self, tests: np.ndarray, alpha: float, ahead: int, step: int = 0) -> None:
+        self.tests, self._step = tests, step
+        # The forecast, lower bound and upper bound of each pending step: numbers, or arrays over the series.
+        self.pending: deque[Any] = deque()
+        series = len(tests) - 1
+        self._rows = Outcomes(np.arange(series), *np.full((6, series), float(ahead)))
+        arguments = tests, self._rows, float(alpha), *_thresholds(tests, 1)
+        # The bare entry point spares each step numba's search for the arguments' types.
+        entry = cast(Any, _observe).compile(tuple(map(numba.typeof, arguments)))
+        self._observe = partial(entry, *arguments)
+
+    def take(self, y: Any) -> None:
+        """Update the tests with the outcomes of the oldest pending step."""
+        rows = self._rows
+        rows.time[:], rows.y[:] = self._step, y
+        rows.forecast[:], rows.lower[:], rows.upper[:] = self.pending.popleft()
+        self._observe()
+        self._step += 1
 
 
 @compiled

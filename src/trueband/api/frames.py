@@ -190,6 +190,10 @@ def refuse_conflicts_in_history(layout: Layout, y: np.ndarray | None) -> None:
     if y is None or not len(y):
         return
     slots = layout.history_slots
+    is_filled = np.zeros(slots.max() + 2, bool)
+    is_filled[slots] = True
+    if np.count_nonzero(is_filled) == len(slots):  # No time is repeated.
+        return
     values = layout.outcomes(np.full(len(layout.table.y), np.nan), y)[slots]
     if ((values != y) & ~np.isnan(y) & (slots >= 0)).any():
         raise InputError(

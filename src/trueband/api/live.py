@@ -10,10 +10,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trueband.api.alerts import Alert, Outcomes, observe, standing, tests_for
+from trueband.api.alerts import Alert, Watch, standing, tests_for
 from trueband.api.request import Request
 from trueband.api.scores import Pair, base_interval, join_sides, settle, side_forecasts, side_outcomes
 from trueband.engine.checkpoint import Checkpoint, Saved
+from trueband.engine.run import on_all_cores
 from trueband.engine.saving import CALIBRATOR, open_state, write_state
 from trueband.engine.stepping import COUNTS, stepper
 from trueband.engine.walk import Walk
@@ -21,6 +22,8 @@ from trueband.methods.registry import DEFAULT
 from trueband.support.arrays import as_floats
 from trueband.support.errors import InputError
 from trueband.table.forecasts import Forecasts, stretches
+
+_NUMBERS = (float, int, np.floating, np.integer)
 
 
 class Calibrator:
@@ -90,18 +93,19 @@ class Calibrator:
             alpha=alpha, method=request.method.name, score=score, minsize=minsize, **settings
         )
         self._arguments |= {"watch": True} if watch else {}
-        self._watches, self._tests = watch, tests_for(0)
-        self._watched: deque[np.ndarray] = deque()  # The forecasts and bounds of the pending steps.
+        self._watches = watch
+        self._watch: Watch | None = None  # From the first forecast on, which says how many series there are.
         self._minsize = request.minsize
         self._lock = Lock()
         self._shape: tuple[int, ...] | None = None
         self._walks: list[Walk] = []  # One walk that gives both ends, or one walk for each side.
+        self._loops: list[Callable[[int, int], None]] = []
         self._bases: deque[Pair] = deque()  # The base interval of each pending step, for symmetric scores.
         self._counts = np.zeros(1, COUNTS)
         self._issued = self._known = self._steps = 0  # The walks' arrays have room for `_steps` steps.
-        # The fast path, for one series and one walk: floats go straight to compiled code.
-        self._quick_predict: Callable[[float], Any] = _declined
-        self._quick_update: Callable[[float], Any] = _declined
+        # The fast path, for one series and one walk: numbers go straight to compiled code.
+        self._quick_predict: Callable[[Any], Any] = _declined
+        self._quick_update: Callable[[Any], Any] = _declined
 
     @property
     def pending(self) -> int:
@@ -145,8 +149,9 @@ class Calibrator:
         """
         if not self._watches:
             raise InputError("This Calibrator does not watch for alerts. Make it with watch=True.")
-        with self._turn():
-            return [alert._replace(since=int(alert.since)) for alert in standing(self._tests)]
+        with self._lock:
+            alerts = standing(self._watch.tests) if self._watch else []
+        return [alert._replace(since=int(alert.since)) for alert in alerts]
 
     def predict(self, forecast: ArrayLike) -> tuple[Any, Any]:
         """The lower and upper bound for the next step.
@@ -170,11 +175,8 @@ class Calibrator:
         >>> lower.shape
         (3,)
         """
-        if isinstance(forecast, float) and (ends := self._quick_predict(forecast)):
-            if ends[1] - ends[0] >= self._minsize:
-                return ends
-            base = np.array([forecast])
-            return self._finish(np.array(ends[:1]), np.array(ends[1:]), base, base)
+        if isinstance(forecast, _NUMBERS) and (ends := self._quick_predict(forecast)):
+            return ends if ends[1] - ends[0] >= self._minsize else self._settled(ends, forecast)
         with self._turn():
             return self._predict(forecast)
 
@@ -196,7 +198,7 @@ class Calibrator:
         >>> live.pending
         1
         """
-        if not (isinstance(y, float) and self._quick_update(y)):
+        if not (isinstance(y, _NUMBERS) and self._quick_update(y)):
             with self._turn():
                 self._update(y)
 
@@ -253,8 +255,9 @@ class Calibrator:
             header |= {"shape": self._shape, "issued": self._issued, "known": self._known}  # type: ignore[dict-item]
             checkpoints = {str(side): _checkpoint(walk) for side, walk in enumerate(self._walks)}
             arrays = {"bases": np.array(self._bases, float)}
-            if self._watches:
-                arrays |= {"tests": self._tests.copy(), "watched": np.array(self._watched, float)}
+            if watch := self._watch:
+                watched = [np.reshape(step, (3, -1)) for step in watch.pending]
+                arrays |= {"tests": watch.tests.copy(), "watched": np.array(watched, float)}
             return Saved(header, arrays, checkpoints)
 
     def __setstate__(self, saved: Saved) -> None:
@@ -265,8 +268,7 @@ class Calibrator:
             self._shape, self._issued, self._known = tuple(header["shape"]), header["issued"], header["known"]
             self._bases.extend(map(tuple, saved.arrays["bases"]))
             if self._watches:
-                self._tests = tests_for(len(saved.arrays["tests"]) - 1, saved.arrays["tests"])
-                self._watched.extend(saved.arrays["watched"].copy())
+                self._begin_watch(len(saved.arrays["tests"]) - 1, saved.arrays)
             self._start(list(saved.checkpoints.values()))
             self._counts[["issued", "known", "room"]] = self._issued, self._known, self._steps
 
@@ -291,15 +293,17 @@ class Calibrator:
         low, high = (end.reshape(-1) for end in base_interval(score, values))
         shape = values.shape[: values.ndim - score.quantiles]
         if self._shape is None:
-            self._shape, self._tests = shape, tests_for(len(low) * self._watches)
+            self._shape = shape
+            if self._watches:
+                self._begin_watch(len(low), {})
             self._start([None] * (1 if self._request.joint else score.sides))
         self._check_shape("forecast", shape)
         if self._issued >= self._steps or self._is_full():
             self._make_room()
         starts = [high] if self._request.joint else side_forecasts(score, low, high)
-        for walk, start in zip(self._walks, starts, strict=True):
+        for walk, loop, start in zip(self._walks, self._loops, starts, strict=True):
             walk.buffers.forecast[:] = start
-            walk.loop(self._issued + 1, self._known)
+            loop(self._issued + 1, self._known)
         self._issued += 1
         ends = [walk.buffers.results.copy() for walk in self._walks]
         if self._request.joint:
@@ -312,9 +316,17 @@ class Calibrator:
         self, lower: np.ndarray, upper: np.ndarray, low: np.ndarray, high: np.ndarray
     ) -> tuple[Any, Any]:
         settle(lower, upper, low, high, self._minsize, self._request.kernel.never_empty)
-        if self._watches:
-            self._watched.append(np.array([(low + high) / 2, lower, upper]))
+        if self._watch:
+            self._watch.pending.append(np.array([(low + high) / 2, lower, upper]))
         return (lower, upper) if self._shape else (lower.item(), upper.item())
+
+    def _settled(self, ends: tuple[float, float], forecast: Any) -> tuple[float, float]:
+        """The fast path's ends, widened to the least width or marked as empty if they need it."""
+        if ends[1] - ends[0] >= self._minsize:
+            return ends
+        lower, upper, base = np.array([*ends, forecast], float)[:, None]
+        settle(lower, upper, base, base, self._minsize, self._request.kernel.never_empty)
+        return lower.item(), upper.item()
 
     def _update(self, y: ArrayLike | None) -> None:
         if self._known == self._issued:
@@ -325,14 +337,31 @@ class Calibrator:
         outcomes = [values] if self._request.joint else side_outcomes(self._request.score, low, high, values)
         for walk, outcome in zip(self._walks, outcomes, strict=True):
             walk.buffers.waiting["y"][:, self._known % walk.slots] = outcome
-        if self._watches:
-            self._watch(values.flatten())
+        if self._watch:
+            self._watch.take(values)
         self._known += 1
 
-    def _watch(self, y: np.ndarray) -> None:
-        time, ahead = (np.full(len(y), each, float) for each in (self._known, self._request.kernel.ahead))
-        rows = Outcomes(np.arange(len(y)), time, ahead, y, *self._watched.popleft())
-        observe(self._tests, rows, self._request.alphas[0])
+    def _begin_watch(self, series: int, saved: dict[str, np.ndarray]) -> None:
+        tests, request = tests_for(series, saved.get("tests")), self._request
+        self._watch = Watch(tests, request.alphas[0], request.kernel.ahead, self._known)
+        self._watch.pending.extend(np.array(saved.get("watched", ())))
+
+    def _watched(self, watch: Watch, predict: Any, update: Any) -> tuple[Any, Any]:
+        """The fast path, made to tell the watch of each step before another thread can take one."""
+
+        def watched_predict(forecast: Any) -> Any:
+            with self._lock:
+                if ends := predict(forecast):
+                    watch.pending.append((forecast, *self._settled(ends, forecast)))
+                return ends
+
+        def watched_update(y: Any) -> Any:
+            with self._lock:
+                if is_taken := update(y):
+                    watch.take(y)
+                return is_taken
+
+        return watched_predict, watched_update
 
     def _check_shape(self, name: str, shape: tuple[int, ...]) -> None:
         if shape != self._shape:
@@ -348,7 +377,7 @@ class Calibrator:
         """Move the state to larger arrays, unless the present ones can hold twice the steps so far."""
         walk, self._steps = self._walks[0], max(2 * self._issued, 128)
         if self._is_full() or walk.slots < self._request.kernel.ahead or not walk.has_room_for(self._steps):
-            self._start([_checkpoint(walk) for walk in self._walks])
+            self._start([_checkpoint(walk, copy=False) for walk in self._walks])
 
     def _start(self, checkpoints: list[Checkpoint] | list[None]) -> None:
         """Make the walks, each from its checkpoint if it has one, and set up the fast path if it applies."""
@@ -363,18 +392,22 @@ class Calibrator:
             row = np.zeros((series, 1)), np.full((series, 1), np.nan)
             table = Forecasts.of_arrays(*row, kernel.ahead, kernel.seasonal_period)
             self._walks.append(Walk(rule, table, saved, slots=slots, live=self._steps))
-        if not self._shape and request.joint and not self._watches:
+        self._loops = list(map(on_all_cores, self._walks))
+        if not self._shape and request.joint:
             # Another thread may be about to call the old fast path. Its counts keep `room` at 0, so it will
             # decline.
             self._counts = self._counts.copy()
-            self._quick_predict, self._quick_update = stepper(self._walks[0], self._counts)
+            steps = stepper(self._walks[0], self._counts)
+            self._quick_predict, self._quick_update = (
+                self._watched(self._watch, *steps) if self._watch else steps
+            )
 
 
 def _declined(value: float) -> None:
     """Stands in for the fast path where there is none. Returning None sends the caller to the slow path."""
 
 
-def _checkpoint(walk: Walk) -> Checkpoint:
+def _checkpoint(walk: Walk, copy: bool = True) -> Checkpoint:
     """The state of a live walk, with the rows that it has issued but not yet learnt from."""
     firsts, counts = walk.cursors["arrival"], walk.cursors["issued"] - walk.cursors["arrival"]
-    return walk.checkpoint(np.repeat(np.arange(len(counts)), counts), stretches(firsts, counts))
+    return walk.checkpoint(np.repeat(np.arange(len(counts)), counts), stretches(firsts, counts), copy)

@@ -1,5 +1,8 @@
 """Running a rule on a whole table: in blocks, so that state stays small, and on all cores when that pays."""
 
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -13,6 +16,7 @@ from trueband.table.forecasts import KEYS_A_SERIES, Forecasts, Integers, owners,
 
 BLOCK_BYTES = 1 << 24
 BLOCK_ROWS = 1 << 17
+SHORT_BLOCK_SECONDS = 0.003  # Quicker blocks are mostly Python, in which threads only wait for each other.
 
 
 @dataclass
@@ -52,6 +56,27 @@ def run(rule: Rule, table: Forecasts, resumption: Resumption | None = None, name
     return _in_place(results, rows, len(table.y))
 
 
+def on_all_cores(walk: Walk) -> Callable[[int, int], None]:
+    """A live walk's loop. If its state is large enough to pay for threads, they share its series."""
+    if (threads := walk.state_bytes() // BLOCK_BYTES) > 1:
+        from joblib import cpu_count
+
+        threads = min(threads, cpu_count())
+    if threads < 2:
+        return walk.loop.__call__
+    edges = np.linspace(0, walk.table.count, threads + 1, dtype=int)
+    first, *others = (walk.loop_for(*each) for each in pairwise(edges))
+
+    def run_loops(most_rows: int, most_known: int) -> None:
+        # The threads last for one step, so that none is left over for a fork or a pickle to lose.
+        with ThreadPoolExecutor(len(others)) as pool:
+            for loop in others:
+                pool.submit(loop.__call__, most_rows, most_known)
+            first(most_rows, most_known)
+
+    return run_loops
+
+
 def _in_place(values: np.ndarray, rows: Integers | slice, count: int) -> np.ndarray:
     """Move each column of `values` to its index in `rows`, among `count` columns. The others are NaN."""
     if isinstance(rows, slice):
@@ -64,13 +89,14 @@ def _in_place(values: np.ndarray, rows: Integers | slice, count: int) -> np.ndar
 
 def _resumed(rule: Rule, table: Forecasts, resumption: Resumption, name: str) -> np.ndarray:
     assert table.keys is not None
-    keys, count, rows = table.keys, len(table.y), np.arange(len(table.y))
+    keys, count = table.keys, len(table.y)
+    rows: Integers | slice = slice(None)
     # Pop the old checkpoint so that it can be freed, since a panel's state may take gigabytes.
     if saved := resumption.before.pop(name, None):
         known = saved.marks(keys)["known"]
         is_open = table.times() >= known[table.series]
         outcomes = table.outcomes and table.outcomes.time >= known[owners(table.outcomes.edges)]
-        table, rows = table.where(is_open, outcomes), rows[is_open]
+        table, rows = table.where(is_open, outcomes), np.flatnonzero(is_open)
     series = keys // KEYS_A_SERIES
     results, spent, parts = _in_blocks(rule, table, saved, [stops[series] for stops in resumption.stops])
     np.minimum.at(resumption.needed, series[table.series[~spent]], table.cutoffs()[~spent])
@@ -89,14 +115,16 @@ def _in_blocks(
     Returns the results, a mask of the rows that were finished at the first stop, and for each stop the
     checkpoint of each block.
     """
-    first, *others = blocks = _blocks(rule, table)
+    first, *others = _blocks(rule, table)
     results = np.empty((rule.width, len(table.y) if others else 0))
     spent = np.zeros(len(table.y) if stops else 0, bool)
 
     def walk_block(start: int, stop: int) -> list[Checkpoint]:
         nonlocal results
         walk, rows = Walk(rule, table.part(start, stop), saved), slice(table.edges[start], table.edges[stop])
-        stopped = [walk.stop_at(each[start:stop]) for each in stops]
+        stopped = [
+            walk.stop_at(each[start:stop], is_last=at == len(stops)) for at, each in enumerate(stops, 1)
+        ]
         if stopped:
             spent[rows] = stopped[0][1]
         if others:
@@ -105,21 +133,24 @@ def _in_blocks(
             results = walk.finish()
         return [checkpoint for checkpoint, _ in stopped]
 
-    checkpoints = [walk_block(*first)]  # The first block runs alone, so that only one thread compiles.
-    if others:
+    began = time.thread_time()
+    checkpoints = [walk_block(*first)]
+    if len(others) > 1 and time.thread_time() - began > SHORT_BLOCK_SECONDS:
         from joblib import Parallel, delayed
 
-        checkpoints += Parallel(-1, require="sharedmem")(delayed(walk_block)(*each) for each in blocks[1:])
+        checkpoints += Parallel(-1, require="sharedmem")(delayed(walk_block)(*each) for each in others)
+    else:
+        checkpoints += [walk_block(*each) for each in others]
     return results, spent, [list(each) for each in zip(*checkpoints, strict=True)]
 
 
 def _blocks(rule: Rule, table: Forecasts) -> list[tuple[int, int]]:
     """The first and the end of each block of series. A pool is never split between blocks."""
-    if table.count < 2:
+    pooled = table.pools is not None and rule.longest_round
+    starts = run_starts(table.pools) if table.pools is not None and pooled else np.arange(table.count)
+    if len(starts) < 2:
         return [(0, table.count)]
     longest = int(np.diff(table.edges).argmax())
     state_bytes = Walk(rule, table.part(longest, longest + 1)).state_bytes()
     size = max(min(BLOCK_BYTES // state_bytes, BLOCK_ROWS * table.count // max(len(table.y), 1)), 1)
-    pooled = table.pools is not None and rule.longest_round
-    starts = run_starts(table.pools) if table.pools is not None and pooled else np.arange(table.count)
     return list(pairwise([*starts[run_starts(starts // size)].tolist(), table.count]))

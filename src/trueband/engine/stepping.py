@@ -6,7 +6,8 @@ own.
 
 import math
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
+from types import MethodType
 from typing import Any, NamedTuple
 
 import numba
@@ -30,6 +31,12 @@ class Cells(NamedTuple):
     results: np.ndarray
 
 
+class _Address(int):
+    """An address that keeps the objects behind it alive."""
+
+    kept: Any
+
+
 def stepper(walk: Walk, counts: np.ndarray) -> tuple[Callable[[float], Any], Callable[[float], bool]]:
     """`predict` and `update` for a live walk of one series.
 
@@ -38,11 +45,12 @@ def stepper(walk: Walk, counts: np.ndarray) -> tuple[Callable[[float], Any], Cal
     """
     buffers = walk.buffers
     counts["loop"], counts["arrays"] = walk.loop.address, walk.loop.arrays
-    pinning, *steps = _compiled_steps()
+    pinning, predict, update = _compiled_steps()
     address, kept = pinned_in(pinning, Cells(counts, buffers.forecast, buffers.waiting, buffers.results))
-    predict, update = (partial(step, address) for step in steps)
-    vars(predict)["kept alive"] = vars(update)["kept alive"] = kept, walk
-    return predict, update
+    # A bound method passes its first argument on faster than `functools.partial` does.
+    first = _Address(address)
+    first.kept = kept, walk
+    return MethodType(predict, first), MethodType(update, first)
 
 
 @cache

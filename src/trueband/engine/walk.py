@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from trueband.engine.checkpoint import PROGRESS, ROUNDS, Checkpoint, overlay, scope
-from trueband.engine.loop import CURSOR, NEVER, PLAN, POOL, WAITING, Buffers, bind
+from trueband.engine.loop import CURSOR, NEVER, PLAN, POOL, WAITING, Buffers, Loop, bind
 from trueband.engine.rule import Extent, Rule, Store
 from trueband.table.forecasts import (
     Arrivals,
@@ -86,10 +86,11 @@ class Walk:
         self.loop()
         return self.buffers.results
 
-    def stop_at(self, stops: Integers) -> tuple[Checkpoint, np.ndarray]:
+    def stop_at(self, stops: Integers, is_last: bool = False) -> tuple[Checkpoint, np.ndarray]:
         """Walk each series up to its cutoff in `stops`.
 
         Returns a checkpoint, and a mask of the rows that are finished, which a later run does not need again.
+        If this `is_last` among the stops and no row is left, the checkpoint takes the state without a copy.
         """
         table, cursors, series = self.table, self.cursors, self.table.series
         times, cutoffs = table.times(), table.cutoffs()
@@ -115,10 +116,11 @@ class Walk:
         rows, pools = np.flatnonzero(issued & ~spent), self.buffers.pools
         if self._pooled:
             pools["opens"] = np.maximum(pools["opens"], np.maximum.reduceat(cursors["until"], pools["first"]))
-        checkpoint = self.checkpoint(series[rows], rows - cursors["offset"][series[rows]])
+        counts = rows - cursors["offset"][series[rows]]
+        checkpoint = self.checkpoint(series[rows], counts, copy=not (is_last and issued.all()))
         return checkpoint.without(self.keys[~begun], _NO_STEPS), spent
 
-    def checkpoint(self, series: Integers, counts: Integers) -> Checkpoint:
+    def checkpoint(self, series: Integers, counts: Integers, copy: bool = True) -> Checkpoint:
         """A copy of the state. Pending row i is row number `counts[i]` of the series `series[i]`."""
         progress = np.zeros(self.table.count, PROGRESS)
         overlay(progress, (), self.cursors)
@@ -132,15 +134,26 @@ class Walk:
             if scope(name) == "row":
                 arrays[name] = array.reshape(len(array) * self.slots, *array.shape[2:]).take(slots, axis=0)
             else:
-                arrays[name] = array.take(
-                    np.arange(len(rounds if scope(name) == "pool" else progress)), axis=0
-                )
+                own = array[: len(rounds if scope(name) == "pool" else progress)]
+                arrays[name] = own.take(np.arange(len(own)), axis=0) if copy else own
         return Checkpoint(arrays, self.horizons)
 
     def has_room_for(self, steps: int) -> bool:
         """Whether the arrays of state would be the same size if they were made for this many steps."""
         now, then = (self.rule.build(self.extent._replace(steps=each)) for each in (self.extent.steps, steps))
         return all(store == then[name] for name, store in now.items() if isinstance(store, Store))
+
+    def loop_for(self, first: int, stop: int) -> Loop:
+        """The loop for only these series, which must have no pool.
+
+        It shares the walk's state, but has its own working arrays, so that it can run beside other loops.
+        """
+        pools = self.buffers.pools.copy()
+        pools["first"], pools["stop"] = first, stop
+        own = {
+            name: each for name, each in self.rule.build(self.extent).items() if not isinstance(each, Store)
+        }
+        return bind(self.rule, self.buffers._replace(pools=pools), self.state._replace(**own))
 
     def state_bytes(self) -> int:
         return sum(array.nbytes for array in self.arrays.values())

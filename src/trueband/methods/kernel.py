@@ -431,12 +431,13 @@ class KernelRule(Rule):
         }
 
     def start(self, state: KernelState, extent: Extent) -> None:
-        for timing, kernels in enumerate(self._kernels(extent)[0]):
-            series = state.timings == timing if len(state.timings) else slice(None)
-            for level, kernel in enumerate(kernels):
-                states = state.states[series, level]
-                kernel.start(states)
-                state.states[series, level] = states
+        if type(self.kernel).start is Kernel.start:
+            return
+        kernels = self._kernels(extent)[0]
+        starts = np.zeros(state.settings.shape, state.states.dtype)
+        for timing, level in np.ndindex(starts.shape):
+            kernels[timing][level].start(starts[timing, level : level + 1])
+        state.states[:] = starts.take(state.timings, axis=0) if len(state.timings) else starts
 
     def steps(self) -> tuple[Any, ...]:
         return self.record, *_steps(type(self.kernel)), self.share

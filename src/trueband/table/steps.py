@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -102,6 +103,7 @@ def freq_of(grid: Grid, time: Any) -> Freq:
     return grid.clock.offset(grid.step, time) if isinstance(time, pd.Timestamp) else grid.step
 
 
+@lru_cache
 def _pool_number(name: str) -> int:
     """An id for a pool. It is a hash of the name, so it does not depend on which other pools there are."""
     return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=5).digest()) if name else 0

@@ -18,12 +18,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from inputs import HORIZON, LEVELS, WINDOWS, panel, sales, true_bands, walks
+from inputs import HISTORY_DAYS, HORIZON, LEVELS, WINDOWS, panel, sales, true_bands, walks
 from timing import least_seconds, peak_gigabytes
 
 import trueband as tb
 
-Job = Callable[[], object]
+Job = Callable[[], Any]
 
 STEPS = 500  # Of each series in a panel. A backtest has WINDOWS * HORIZON rows a series.
 
@@ -54,11 +54,12 @@ def arrays(rows: int, steps: int | None = None, **settings: Any) -> Job:
 def live(rows: int, steps: int | None = None, **settings: Any) -> Job:
     y, forecast = walks(rows // steps, steps).swapaxes(1, 2).copy() if steps else walks(rows).tolist()
 
-    def play() -> None:
+    def play() -> tb.Calibrator:
         calibrator = tb.Calibrator(**settings)
         for outcome, predicted in zip(y, forecast, strict=True):
             calibrator.predict(predicted)
             calibrator.update(outcome)
+        return calibrator
 
     return play
 
@@ -82,8 +83,8 @@ def next_day(rows: int) -> Job:
     return lambda: (shutil.copy("first.npz", "state.npz"), job())
 
 
-def backtest(rows: int, door: str, feature: str) -> Job:
-    forecasts, history = sales(rows // (WINDOWS * HORIZON))
+def backtest(rows: int, door: str, feature: str, days: int = HISTORY_DAYS, **settings: Any) -> Job:
+    forecasts, history = sales(rows // (WINDOWS * HORIZON), days)
     if feature != "covariates":
         del forecasts["promotion"]
     if feature == "aggregates":  # A store has up to 100 items.
@@ -99,7 +100,7 @@ def backtest(rows: int, door: str, feature: str) -> Job:
         ),
     }[feature]
     if door == "frame":
-        return partial(tb.calibrate, forecasts, LEVELS, **keywords)
+        return partial(tb.calibrate, forecasts, LEVELS, **keywords, **settings)
     saved(history, "history")
     levels = ",".join(map(str, LEVELS))
     return command("calibrate", saved(forecasts), "--out", "out.parquet", "--level", levels, *options)
@@ -150,6 +151,10 @@ CASES = [
         for feature in ("cutoffs", "history", "covariates", "cumulative", "aggregates")
         for door in ("frame", "command")
     ),
+    Case("cutoffs, frame, P", partial(backtest, door="frame", feature="cutoffs", method="P")),
+    Case(
+        "long history, frame", partial(backtest, door="frame", feature="history", days=1000), large=3_000_000
+    ),
     Case("audit, frame", audit),
     Case("audit, command, --no-compare", partial(audit, options=["--no-compare"])),
     Case("audit, command, --report", partial(audit, options=["--report", "out.html"]), large=300_000),
@@ -187,5 +192,14 @@ def show(cases: Iterable[Case], words: list[str]) -> None:
             print(row, flush=True)
 
 
+def state_kilobytes(method: str, series: int = 100) -> float:
+    """The size of a live panel's file, for each series."""
+    with TemporaryDirectory() as folder:
+        live(series * STEPS, STEPS, method=method)().save(path := Path(folder, "state.npz"))
+        return path.stat().st_size / series / 1000
+
+
 if __name__ == "__main__":
     show(CASES, sys.argv[1:])
+    sizes = (f"{state_kilobytes(method):.1f} KB with {method}" for method in ("Auto", "P"))
+    print(f"\nAfter {STEPS} steps, the saved state of a series is {' and '.join(sizes)}.")

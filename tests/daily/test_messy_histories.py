@@ -159,3 +159,21 @@ def test_a_name_is_never_a_formula_and_reads_back_as_itself(run, cli, table):
     done = cli("calibrate", "out.csv", "--out", "again.parquet", *STATE)
     assert "New series" not in done.out
     assert pd.read_parquet("again.parquet").unique_id.unique().tolist() == names
+
+
+def test_the_names_of_a_wide_table_stay_text_in_the_output(run):
+    wide = pd.DataFrame([[1, 2, 3], [4, 5, 7]], columns=[2020, 2021, 2022])
+    wide.insert(0, "name", ['Korea, "Rep."', "=1+1"])
+    assert list(run(wide, "--method", "P")["unique_id"].unique()) == ['Korea, "Rep."', "'=1+1"]
+
+
+def test_whole_numbers_that_began_as_years_stay_years(run):
+    rows = pd.DataFrame({"ds": range(2080, 2104), "y": np.arange(24.0) % 5, "forecast": 2.0})
+    run(rows[:20], "--method", "P", "--state", "state.npz")
+    assert run(rows[20:], "--method", "P", "--state", "state.npz")["ds"].iloc[-1] == "2103-01-01"
+
+
+def test_a_calendar_that_shows_only_later_is_named(run, refusal):
+    rows = pd.DataFrame({"Year": 2019, "Period": range(1, 14), "y": np.arange(13.0) % 5})
+    run(rows[:12], "--method", "P", "--state", "state.npz")
+    assert "its calendar is 13-periods" in refusal(rows, "--method", "P", "--state", "state.npz")

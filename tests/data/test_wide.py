@@ -252,3 +252,161 @@ def test_rows_read_whole_equal_the_long_table_written_by_hand(values, seed):
 def test_a_header_whose_dates_read_either_way_is_refused(values):
     with pytest.raises(InputError, match="read either way"):
         values("name,01/01/2020,01/02/2020,01/03/2020,01/04/2020\na,1,2,3,4\n")
+
+
+def hours_from(first, pattern="{}:00"):
+    return joined(pattern.format(hour % 24) for hour in range(first, first + 24))
+
+
+def down(labels, years=(2020, 2021, 2022), footer=""):
+    """Years across, and values that count up through time."""
+    rows = (
+        joined([label, *range(at, len(labels) * len(years), len(labels))]) for at, label in enumerate(labels)
+    )
+    return "\n".join([joined(["Row Labels", *years]), *rows, footer])
+
+
+JANUARY_ON = MONTHS.split(",")
+# Each file's values count up from 0 through time. Then come its first time, and how many values it has.
+COUNTING = {
+    "a pivot with a total": (down(JANUARY_ON, footer="Grand Total,9,9,9"), "2020-01-01 00:00", 36),
+    "a pivot with an average": (down(JANUARY_ON, footer="Average,9,9,9"), "2020-01-01 00:00", 36),
+    "a pivot of quarters": (down(["Qtr1", "Qtr2", "Qtr3", "Qtr4"]), "2020-01-01 00:00", 12),
+    "a pivot of numbered months": (down(range(1, 13)), "2020-01-01 00:00", 36),
+    "quarters among their years": (
+        "name,2020,2020Q3,2020Q4,2021,2021Q1,2021Q2,2021Q3,2021Q4,2022,2022Q1\na,9,0,1,9,2,3,4,5,9,6\n",
+        "2020-07-01 00:00",
+        7,
+    ),
+    "flagged years": ("name,2019,2020,2021,2022 (p),2023*,2024E\na,0,1,2,3,4,5\n", "2019-01-01 00:00", 6),
+    "half years": ("name,2020-S1,2020-S2,2021-S1\na,0,1,2\n", "2020-01-01 00:00", 3),
+    "coordinates": ("name,X,Y,2020,2021,2022\na,5.5,6.5,0,1,2\n", "2020-01-01 00:00", 3),
+    "a gas day": (
+        f"Date,{hours_from(6)}\n2024-01-01,{joined(range(24))}\n2024-01-02,{joined(range(24, 48))}\n",
+        "2024-01-01 06:00",
+        48,
+    ),
+    "hours without a colon": (
+        f"Date,{hours_from(0, '{:02}00')}\n2024-01-01,{joined(range(24))}\n",
+        "2024-01-01 00:00",
+        24,
+    ),
+    "weeks beside numbered products": (
+        f"SKU,{joined(f'Week {at}' for at in range(1, 10))}\n10001,{joined(range(9))}\n",
+        "1",
+        9,
+    ),
+    "padding after the end of a month": (
+        f"year,month,{joined(range(1, 32))}\n2023,2,{joined(range(28))},-9999,-9999,-9999\n",
+        "2023-02-01 00:00",
+        28,
+    ),
+    "a yearly average as month 13": (
+        "year,period,value\n2022,M11,0\n2022,M12,1\n2022,M13,9\n2023,M01,2\n",
+        "2022-11-01 00:00",
+        3,
+    ),
+    "ranges with one mark of the afternoon": (
+        "Date,Time,y\n2024-01-01,11:00 - 12:00 PM,0\n2024-01-01,12:00 - 1:00 PM,1\n",
+        "2024-01-01 11:00",
+        2,
+    ),
+    "ranges of whole hours": (
+        "Date,Hours,y\n2024-01-01,22 - 23,0\n2024-01-01,23 - 00,1\n2024-01-02,00 - 01,2\n",
+        "2024-01-01 22:00",
+        3,
+    ),
+    "periods of a named year": (
+        "FY,Period,y\nFY2023,P12,0\nFY2023,P13,1\nFY2024,P1,2\n",
+        "2023-11-06 00:00",
+        3,
+    ),
+    "influenza weeks": ("YEAR,WEEK,% ILI\n2015,51,0\n2015,52,1\n2016,1,2\n", "2015-12-20 00:00", 3),
+    "a date of release beside the years": (
+        "LAST UPDATE,TIME_PERIOD,OBS_VALUE\n"
+        + "".join(f"14/03/24 23:00:00,{2020 + at},{at}\n" for at in range(3)),
+        "2020-01-01 00:00",
+        3,
+    ),
+    "tsf from the end of a month": (
+        "@attribute n string\n@attribute s date\n@frequency monthly\n@data\nT:2005-01-31 00-00-00:0,1,2\n",
+        "2005-01-01 00:00",
+        3,
+    ),
+}
+
+
+@pytest.mark.parametrize("layout", COUNTING)
+def test_each_value_lands_on_its_own_time(values, layout):
+    content, first, count = COUNTING[layout]
+    assert list(values(content).values()) == [(first, list(range(count)))]
+
+
+def rows_of(header, rows):
+    return "\n".join([header, *map(joined, rows)])
+
+
+DAYS = list(pd.date_range("2024-01-01", periods=12).strftime("%F"))
+DOUBTFUL = {
+    "months down from April": (down(JANUARY_ON[3:] + JANUARY_ON[:3]), {}, "years begin in 'Apr'"),
+    "months of a year from July": (
+        rows_of("year,month,y", ([2020 + at // 12, (at + 6) % 12 + 1, at] for at in range(24))),
+        {},
+        "do not begin with month 1",
+    ),
+    "two header rows": (
+        rows_of(
+            f",2021{',' * 12}2022{',' * 12}2023{',' * 11}", [["name", *JANUARY_ON * 3], ["a", *range(36)]]
+        ),
+        {},
+        "two header rows",
+    ),
+    "a second table of other rows": (
+        "In,2020,2021,2022\na,1,2,3\n\nOut,2020,2021,2022\nb,4,5,6\n",
+        {},
+        "several tables",
+    ),
+    "quarters and then months": (
+        rows_of("when,y", [[f"2020 {part}", 1] for part in ["Q1", "Q2", "Q3", "Q4", *JANUARY_ON]]),
+        {},
+        "several tables",
+    ),
+    "stores that take turns": (
+        rows_of("store,date,y", (["NS"[at % 2], day, at] for at, day in enumerate(DAYS))),
+        {},
+        "--id store",
+    ),
+    "numbered patients": (
+        rows_of("patient,y", ([101 + at // 6, at] for at in range(12))),
+        {"time": "none"},
+        "--id patient",
+    ),
+    "several columns of two regions": (
+        rows_of("region,a,b", (["NS"[at // 6], at, at] for at in range(12))),
+        {"time": "none", "y": "all"},
+        "--id region",
+    ),
+    "sensors by cycle": (
+        rows_of(
+            f"engine,cycle,{joined(f's{at}' for at in range(1, 10))}",
+            (["E", at, *range(9)] for at in range(9)),
+        ),
+        {},
+        "could be the value",
+    ),
+}
+
+
+@pytest.mark.parametrize("layout", DOUBTFUL)
+def test_a_layout_that_could_be_misread_is_refused(values, layout):
+    content, options, message = DOUBTFUL[layout]
+    with pytest.raises(InputError, match=message):
+        values(content, **options)
+
+
+def test_a_last_row_named_max_is_a_series_among_other_names(values):
+    assert list(values("name,2020,2021,2022\nAnn,1,2,3\nBo,1,2,3\nMax,4,5,6\nTotal,6,9,12\n")) == [
+        "Ann",
+        "Bo",
+        "Max",
+    ]

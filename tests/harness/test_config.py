@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from trueband.harness.tasks import find_task, read_config
-from trueband.tasks.online.config import Config
+from trueband.tasks.online.config import Config, SeriesEntry
 
 PID = "Quantile+Integrator (log)+Scorecaster"
 
@@ -197,3 +197,7 @@ def test_every_shipped_config_is_valid(work, root):
     assert len(paths) >= 16
     for task, keys in map(read_config, paths):
         find_task(task).Config.parse(keys)
+
+
+def test_several_columns_may_be_listed():
+    assert SeriesEntry.parse({"path": "x.csv", "y": ["north", 2]}).read_options().y == "north,2"

@@ -1,5 +1,6 @@
 """A file as rows of series, time, outcome and forecasts."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from trueband.api.banding import label_codes
 from trueband.data.files.categories import groups, subset
 from trueband.data.files.cells import Kind
 from trueband.data.files.columns import listed, read_names
-from trueband.data.files.options import DATE_ORDERS, STEPS, ReadOptions
+from trueband.data.files.options import CDC_WEEKS, DATE_ORDERS, PERIODS, STEPS, YEARS, ReadOptions
 from trueband.data.files.table import Table
 from trueband.data.files.times import calendar_of, read_instants, read_times
 from trueband.data.files.wide import read_long_table
@@ -137,6 +138,11 @@ def _source(table: Table, roles: Roles, labels: list[str], before: Reading | Non
     times = {"ds": read_instants(table, roles.time, _sequences(table, series, roles.cutoff or roles.fold))}
     wall = times["ds"][0] if times["ds"][1] is None else times["ds"][1]
     order = _date_order(table, roles.time, wall) or (before.date_order if before else None)
+    if before and before.roles.time == roles.time and order in (CDC_WEEKS, PERIODS) and not before.date_order:
+        raise table.origin.error(
+            f"its calendar is {order}, which the earlier runs could not tell. Run on the whole history with "
+            "a new state file."
+        )
     if roles.cutoff:
         options = replace(table.options, date_format=table.options.date_format or order)
         times["cutoff"] = _cutoffs(replace(table, options=options), roles, series, times["ds"][0])
@@ -220,6 +226,8 @@ def _date_order(table: Table, columns: list[str], times: pd.Index) -> str | None
     """The `date_format` that gives these times, if just one does."""
     if not isinstance(times, pd.DatetimeIndex):
         return STEPS
+    if len(columns) == 1 and all(re.fullmatch(r"\d{4}", cell) for cell in table.sample(columns[0])):
+        return YEARS
     if (calendar := calendar_of(table, columns)) or not table.is_text(columns[0]):
         return calendar
     rows = np.unique(np.linspace(0, len(times) - 1, 40, dtype=int))

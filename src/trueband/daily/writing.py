@@ -59,6 +59,7 @@ def without_formulas(table: pa.Table, path: Path) -> pa.Table:
         return table
 
     def safe(column: pa.ChunkedArray) -> pa.ChunkedArray:
+        column = column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
         if column.type not in (pa.string(), pa.large_string()):
             return column
         distinct = column.unique().drop_null()

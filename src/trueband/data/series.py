@@ -81,7 +81,7 @@ def _whole_rows(wide: Wide) -> dict[tuple[str, ...], pd.DataFrame] | None:
 
     Otherwise this gives None, and the long table settles the doubt or names the line at fault.
     """
-    if not wide.has_series_in_rows or wide.table.options.freq:
+    if not wide.has_series_in_rows or wide.ignores_times or wide.table.options.freq:
         return None
     beside, times, index = wide.beside(), None, pd.Index([])
     with suppress(InputError):

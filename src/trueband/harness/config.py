@@ -91,11 +91,18 @@ def _fault_message(fault: Mapping[str, Any]) -> str:
     return f"{where or 'the config'} is {fault['input']!r:.60}: {wanted.replace('Input', 'it', 1)}."
 
 
+def _with_commas(value: Any) -> Any:
+    """Several columns may be given as a list, in place of one text with commas."""
+    return ",".join(map(str, value)) if isinstance(value, list) else value
+
+
 def _read_option_fields() -> dict[str, Any]:
     """Each option's type and default. Where it takes several values, one alone may stand for them."""
     fields = {}
     for name, kind in get_type_hints(ReadOptions).items():
         accepted = Annotated[kind, BeforeValidator(as_list)] if get_origin(kind) is tuple else kind
+        if name in ("time", "y", "id"):
+            accepted = Annotated[kind, BeforeValidator(_with_commas)]
         fields[name] = accepted, getattr(ReadOptions, name)
     return fields
 

@@ -14,14 +14,17 @@ _NO_VALUE = (
 )
 BLANKS = frozenset(["", *_NO_VALUE.split()])
 
-PACKED = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?")  # A month or a date without separators.
+TOTAL = r"(sub|zwischen)?(totals?|totale|totaal|summe|gesamt(summe|ergebnis)?)\b"
+SUMMARY = re.compile(rf"(?i)\W*(grand )?({TOTAL}|(sum|mean|average|avg|count|annual|min|max)\b)")
+PACKED = re.compile(r"(19|20)\d\d[0-5]\d([0-3]\d)?")  # A month, a week or a date without separators.
 _PLAIN_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
 _ANY_NUMBER = re.compile(r"([A-Z]{1,2}\$)?\W*\d[\d\s.,'\u2019]*([eE][+-]?\d+)?\W*")
 _STAMP = re.compile(STAMP)
 _RANGE = re.compile(
-    r"(.*\d:\d\d(?: ?[AaPp][Mm])?) (?:[-\u2013]|to|bis) .*\d:\d\d.*"  # From one time of day to another.
+    r"(.*\d:\d\d(?: ?[AaPp][Mm])?)(?: \([A-Z]+\))? (?:[-\u2013]|to|bis) .*\d:\d\d.*"  # Two times of day.
     r"|(\d\d?:\d\d)[-\u2013]\d\d?:\d\d"
     r"|(\w.{6,}\d) (?:[-\u2013]|to|bis) \w[^:]{6,}\d"  # From one date to another.
+    r"|(\d\d?[./]\d\d?[./]\d{2,4}) ?[-\u2013] ?\d\d?[./]\d\d?[./]\d{2,4}"
     r"|(\d{4}-\d\d-\d\d\S*)/\d{4}-\d\d-\d\d\S*"  # As ISO 8601 has it.
 )
 
@@ -36,8 +39,15 @@ class Kind(Enum):
 
 def range_start(cell: str) -> str:
     """The start of a time that is written as a range. Any other cell stays as it is."""
-    found = _RANGE.fullmatch(cell) if len(cell) < 100 else None
-    return found[found.lastindex or 0] if found else cell
+    if (hours := re.fullmatch(r"(\d\d)\s-\s(\d\d)", cell)) and (int(hours[2]) - int(hours[1])) % 24 == 1:
+        return f"{hours[1]}:00"
+    if not (found := _RANGE.fullmatch(cell) if len(cell) < 100 else None):
+        return cell
+    start = found[found.lastindex or 0]
+    if shared := re.search(r"(?i)(\d+):\d\d . (\d+):\d\d ?([ap])m$", cell):  # Only the end says AM or PM.
+        passes_twelve = int(shared[1]) % 12 > int(shared[2]) % 12
+        return start + (" PM" if (shared[3] in "Pp") != passes_twelve else " AM")
+    return start
 
 
 @lru_cache(4096)
@@ -72,9 +82,10 @@ def _keys(words: str) -> frozenset[str]:
 
 
 DATE_NAMES = _keys("ds date datetime timestamp datum data fecha dt obsdate observationdate")
-TIME_NAMES = DATE_NAMES | _keys("time t step period index epoch unixtime zeit timeidx timestep yearmonth")
+TIME_NAMES = DATE_NAMES | _keys("time t step period index epoch unixtime zeit timeidx timestep")
+TIME_NAMES |= _keys("yearmonth yyyymm timeperiod")
 PART_NAMES = {
-    "year": _keys("year yr yyyy fiscalyear fy mmwryear epiyear jahr annee ano anno jaar"),
+    "year": _keys("year yr yyyy fiscalyear financialyear fy mmwryear epiyear jahr annee ano anno jaar"),
     "quarter": _keys("quarter fiscalquarter qtr quartal trimestre"),
     "month": _keys("month fiscalmonth mon mo mm monat mois mes mese maand"),
     "week": _keys(

@@ -24,13 +24,15 @@ from trueband.support.messages import names, option, quoted
 _CALENDAR = ("year", "quarter", "month", "week", "day")
 _PERIOD_NAMES = ("period", "fiscalperiod")
 _COUNTERS = ("", "id", "index", "row", "no", "n", "rownames", "record")
-_ABOUT_THE_FILE = re.compile("updated?$|modified|exported|downloaded|^realtime")
+_ABOUT_THE_FILE = re.compile("updated?$|modified|exported|downloaded|^realtime|^release")
 _LABEL = re.compile("lat(itude)?|lon(gitude)?|elevation|(station|site|sensor|store|shop|sku)?(id|code|no)?")
 _START_END = {"start": "end", "from": "to", "von": "bis", "anfang": "ende"}
 _MEASURE = re.compile(r"([A-Z]{3} )?\W{0,3}\d[\d.,'\u2019]*\s?\D{0,6}")
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
-_NUMBERED_SERIES = re.compile("(station|site|sensor|store|shop|sku|item|region|host|series|meter)(no)?|.*id")
-_CODE_PAGES = [f"cp{number}" for number in range(1250, 1259)]
+_SERIES_NAME = re.compile(
+    "(station|site|sensor|store|shop|sku|item|product|region|host|device|series|meter|branch|dept|zone)(no)?|.*id"
+)
+_CODE_PAGES = [f"cp{number}" for number in (*range(1250, 1259), 932, 949, 950)] + ["gb18030"]
 _UNNAMED = re.compile(r"column \d+")
 
 
@@ -83,7 +85,7 @@ def _evident_id(table: Table) -> str | None:
 
 
 def refuse_joined_series(table: Table, time: list[str], free: list[str]) -> None:
-    """Even times show that the rows are one series. Otherwise a column that splits them may be an id."""
+    """A column that splits the rows may be an id. Where the times are even, its name must suggest so."""
     if time and (table.options.repeats or table.options.freq not in (None, "rows")):
         return
     splitting = [column for column in free if _splits_rows(table, column, [] if time else free)]
@@ -91,7 +93,11 @@ def refuse_joined_series(table: Table, time: list[str], free: list[str]) -> None
         rows, fit = len(table.cells), fit_times(read_times(table, time))
         if fit.strays.mean() < 0.2 and fit.fullness >= 0.5:
             is_panel = fit.filled <= rows / 1.5
-            splitting = [name for name in splitting if is_panel and _distinct(table, [*time, name]) == rows]
+            splitting = [
+                name
+                for name in splitting
+                if (is_panel or _SERIES_NAME.fullmatch(key(name))) and _distinct(table, [*time, name]) == rows
+            ]
     if splitting:
         raise table.origin.error(
             f"the rows may belong to several series, told apart by {names(splitting)}. "
@@ -100,17 +106,22 @@ def refuse_joined_series(table: Table, time: list[str], free: list[str]) -> None
 
 
 def _splits_rows(table: Table, column: str, others: list[str]) -> bool:
-    """Whether a few names fill a column. Numbers are names if they tell apart the repeats in another one."""
+    """Whether a few names fill a column. Numbers are names if they come in blocks, or tell apart repeats."""
     rows, kind = len(table.cells), table.kinds[column]
     if part_of(column) or key(column) in ("weekday", "dayofweek") or kind not in (Kind.TEXT, Kind.NUMBER):
         return False
     labels = (name for name in others if table.kinds[name] in (Kind.TEXT, Kind.DATE))
-    holds_names = (
+    cells, is_named = table.cells[column], bool(_SERIES_NAME.fullmatch(key(column)))
+    count = _distinct(table, [column])
+    if not (1 < count <= rows / 3 and (is_named or table.is_filled(column).mean() > 0.9)):
+        return False
+    is_in_blocks = pc.sum(pc.not_equal(cells[1:], cells[:-1])).as_py() == count - 1
+    return (
         kind is Kind.TEXT
-        or _NUMBERED_SERIES.fullmatch(key(column))
+        or is_named
+        or (is_in_blocks and all(map(str.isdecimal, table.sample(column))))
         or any(_distinct(table, [name]) < rows == _distinct(table, [name, column]) for name in labels)
     )
-    return bool(holds_names and 1 < _distinct(table, [column]) <= rows / 3 and table.is_filled(column).all())
 
 
 def _distinct(table: Table, columns: list[str]) -> int:
@@ -247,6 +258,14 @@ def time_columns(table: Table, taken: Collection[str | None] = ()) -> list[str]:
     ]
     dates = [column for column in free if table.kinds[column] is Kind.DATE]
     parts = {part_of(column): column for column in reversed(free) if column not in dates}
+    weeks = [column for column in free if part_of(column) == "week" and column not in dates]
+    counted = [*weeks, *(column for column in _named(table, TIME_NAMES, free) if column not in dates)]
+    if counted and len(dates) == 1 and (part_of(dates[0]) == "year" or _ABOUT_THE_FILE.search(key(dates[0]))):
+        # A year such as FY2019 or the date of a release is not the time, beside a column that counts periods.
+        parts = {part_of(dates[0]): dates[0]} | parts
+        free, dates = [column for column in free if column != dates[0]], []
+        if "year" not in parts:
+            return counted[:1]
     if not dates and "year" in parts and not _named(table, ["date", "ds"], free):
         return _calendar(table, parts, free)
     named = _named(table, TIME_NAMES, dates or [name for name in free if table.kinds[name] is not Kind.CLOCK])
@@ -289,7 +308,7 @@ def _packs_dates(table: Table, column: str) -> bool:
 def _calendar(table: Table, parts: dict[str | None, str], free: list[str]) -> list[str]:
     for column in _named(table, _PERIOD_NAMES, free):
         if not {"month", "week", "quarter"} & set(parts) and all(
-            re.fullmatch(r"[Pp]?\d\d?", cell) for cell in table.sample(column)
+            re.fullmatch(r"[PpQ]?\d\d?", cell) for cell in table.sample(column)
         ):
             return [parts["year"], column]
         if all(re.fullmatch(r"M\d\d", cell) for cell in table.sample(column)):

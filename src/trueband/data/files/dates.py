@@ -38,6 +38,7 @@ _FILLER = re.compile(
     r"(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?|mo|di|mi|do|fr|sa|so|mittwoch|dimanche"
     r"|(mon|diens|donners|frei|sams|sonn)tag|(lun|mar|mercre|jeu|vendre|same)di|st|nd|rd|th|er|of|de|m|fy|[年月日년월일]"
 )
+_MONTHS_IN = {"q": 3, "qtr": 3, "quarter": 3, "t": 3, "h": 6, "s": 6}  # Quarters and half years.
 _WORDS = re.compile(r"\d+|[^\W\d_]+")
 
 Written = tuple[str, int, int]  # The year as written, since it may lack its century; the month; the day.
@@ -61,7 +62,8 @@ def month_number(word: str) -> int | None:
 
 def readings(text: str) -> dict[str, Written]:
     """What the text says under each order that suits its shape. The day may not exist."""
-    words = [word for word in _WORDS.findall(plain(text)) if word.isdecimal() or not _FILLER.fullmatch(word)]
+    text = re.sub(r"(?<=m\d\d)d", " ", plain(text))  # Eurostat writes 2024M01D31.
+    words = [word for word in _WORDS.findall(text) if word.isdecimal() or not _FILLER.fullmatch(word)]
     numbers = [word for word in words if word.isdecimal()]
     if not numbers or len(words) > 4 or max(map(len, numbers)) > 8:
         return {}
@@ -94,9 +96,10 @@ def _from_numbers(numbers: list[str]) -> dict[str, Written]:
 
 def _with_name(name: str, numbers: list[str]) -> Written | None:
     *others, year = sorted(numbers, key=lambda number: len(number) == 4)
-    if name in ("q", "qtr", "quarter", "t") and len(numbers) == 2:
-        quarter, year = sorted(numbers, key=len)
-        return (year, 3 * int(quarter) - 2, 1) if len(year) in (2, 4) and len(quarter) == 1 else None
+    if name in _MONTHS_IN and len(numbers) == 2:
+        count, year = sorted(numbers, key=len)
+        is_sure = len(count) == 1 and (len(year) == 4 or (len(year) == 2 and name not in "hs"))
+        return (year, _MONTHS_IN[name] * (int(count) - 1) + 1, 1) if is_sure else None
     if name in ("w", "wk", "week", "kw", "cw") and len(year) == 4 and others:
         try:
             day = date.fromisocalendar(int(year), int(others[0]), int(others[1]) if others[1:] else 1)
@@ -142,7 +145,7 @@ def calendar_days(years: np.ndarray, months: np.ndarray, days: np.ndarray) -> ND
     month = ((years - 1970) * 12 + months - 1).astype("M8[M]")
     dates = month.astype("M8[D]") + (days - 1).astype("m8[D]")
     real = (years >= 1) & (years <= 9999) & (months >= 1) & (months <= 12) & (dates.astype("M8[M]") == month)
-    return np.where(real, dates, np.datetime64("NaT"))
+    return np.where(real, dates, np.datetime64("NaT", "D"))
 
 
 def _full_years(written: Sequence[str]) -> np.ndarray:

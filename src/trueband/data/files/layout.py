@@ -9,15 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trueband.data.files.cells import KNOWN_NAMES, PACKED, Kind, key, kind_of, usual_kind
+from trueband.data.files.cells import KNOWN_NAMES, PACKED, SUMMARY, TOTAL, Kind, key, kind_of, usual_kind
 from trueband.data.files.sheets import Sheet
 from trueband.support.messages import Origin, names, option, quoted
 
 MAX_MARGIN = 400  # Rows above the header, or below the data.
 _JUDGED_COLUMNS = 200  # So many are enough to tell data from titles and footers.
-
-_TOTAL = r"(sub|zwischen)?(totals?|totale|totaal|summe|gesamt(summe|ergebnis)?)\b"
-_SUMMARY = re.compile(rf"(?i)\W*(grand )?({_TOTAL}|(sum|mean|average|count)\b)")
 
 Row = list[str]
 
@@ -48,7 +45,7 @@ class _Shape:
             if self.dates
             else any(kind_of(row[at]) is Kind.NUMBER for at in self.numbers[:1])
         )
-        return not timed and any(map(_SUMMARY.match, row))
+        return not timed and any(map(SUMMARY.match, row))
 
     def is_data(self, row: Row) -> bool:
         if self.dates:
@@ -103,13 +100,15 @@ def find_table(sheet: Sheet) -> tuple[pa.Table, Origin]:
         hint = f" If its columns are split wrongly, set {option('separator')}." if len(top) > 2 else ""
         raise origin.error(f"there are no rows of data with a date or a number.{hint}")
     header = [""] * cells.num_columns if place is None else _rows(cells[place : place + 1])[0]
+    is_short = sheet.separator == " " and place is not None and sheet.width(place) == sheet.width(start) - 1
+    header = ["", *header[:-1]] if is_short else header  # Spaces cannot show that the first name is blank.
     if header[0] and any(kind_of(name) in (Kind.NUMBER, Kind.DATE) for name in header):
         _refuse_second_wide_table(cells, start, header, origin)
     body, kept = _without_padding(cells[start:stop], header, shape)
     located = origin.among(range(start, stop)).among(kept)
 
     used = [at for at, name in enumerate(header) if name or _first_filled(body[at]) is not None]
-    if used[-1] >= sheet.width(place if place is not None else start):
+    if used[-1] >= sheet.width(place if place is not None else start) + is_short:
         row = _first_filled(body[used[-1]]) or 0
         raise located.error(
             f"{located.at(row)} has more cells than the header: {quoted(body[used[-1]][row])} has no column. "
@@ -124,8 +123,8 @@ def _refuse_second_table(cells: pa.Table, shape: _Shape, origin: Origin) -> None
     if cells.num_columns < 2:
         return
     # Each column is searched only among the rows that the ones before it have left.
-    places = np.flatnonzero(pc.greater(cells[0], "A").fill_null(False))
-    for at in {1, *shape.numbers[:1]} if len(places) else ():
+    places = np.flatnonzero(pc.greater(cells[0], "A").fill_null(True))
+    for at in {1, *shape.numbers[:1]} - {0} if len(places) else ():
         places = places[pc.greater(cells[at].take(places), "A").fill_null(at > 1).to_numpy()]
     headers: list[Row] = []
     for at in places[:50].tolist():
@@ -140,11 +139,13 @@ def _refuse_second_table(cells: pa.Table, shape: _Shape, origin: Origin) -> None
 
 
 def _refuse_second_wide_table(cells: pa.Table, start: int, header: Row, origin: Origin) -> None:
-    """Its header holds numbers as records do, so it is known by its first cell."""
-    for at in start + np.flatnonzero(pc.equal(cells[0][start:], header[0]).fill_null(False).to_numpy())[:50]:
-        above, row = _rows(cells[int(at) - 1 : int(at) + 1])
-        if row != header or not any(above[1:]):
-            raise _several_tables(int(at), row, origin)
+    """Its header holds numbers as records do, so it is known by repeating the first header's cells."""
+    alike = reduce(pc.or_kleene, (pc.equal(cells[at][start:], header[at]) for at in range(len(header))[:2]))
+    for at in (start + np.flatnonzero(alike.fill_null(False))[:50]).tolist():
+        above, row = _rows(cells[at - 1 : at + 1])
+        is_alike = row[0] == header[0] or (len(row) > 3 and row[1:] == header[1:])
+        if is_alike and (row != header or not any(above[1:])):
+            raise _several_tables(at, row, origin)
 
 
 def _several_tables(at: int, header: Row, origin: Origin) -> Exception:
@@ -178,7 +179,7 @@ def _header(top: list[Row], shape: _Shape) -> tuple[int | None, int]:
     first = next((at for at, row in enumerate(top) if shape.is_data(row)), len(top))
     for at in range(min(first + 1, len(top))):
         has_header = at > 0 and all(kind_of(cell) is Kind.TEXT for cell in top[at - 1])
-        if _numbers_columns(top[at]) and not has_header:
+        if _numbers_columns(top[at]) and not (has_header or kind_of(top[at][0]) is Kind.DATE):
             return at, at + 1
     above = [at for at in range(first) if any(top[at]) and not shape.has_date(top[at])]
     if not above:
@@ -235,7 +236,7 @@ def _without_padding(body: pa.Table, header: Row, shape: _Shape) -> tuple[pa.Tab
         dropped[places] |= reduce(pc.and_, map(pc.equal, columns, row)).to_numpy()
     for at in shape.dates[:1]:
         label = pc.if_else(pc.equal(columns[at], ""), columns[0], columns[at])
-        dropped[places] |= pc.match_substring_regex(label, rf"(?i)\b{_TOTAL}").to_numpy()
+        dropped[places] |= pc.match_substring_regex(label, rf"(?i)\b{TOTAL}").to_numpy()
     return body.filter(~dropped), np.flatnonzero(~dropped)
 
 

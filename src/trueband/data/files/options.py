@@ -10,7 +10,7 @@ from trueband.support.messages import option, quoted
 
 Repeats = Literal["mean", "median", "sum", "min", "max", "first", "last"]
 DATE_ORDERS = ("day-first", "month-first", "year-first")
-STEPS, CDC_WEEKS, PERIODS = CALENDARS = ("steps", "cdc-weeks", "13-periods")
+STEPS, YEARS, CDC_WEEKS, PERIODS = CALENDARS = ("steps", "years", "cdc-weeks", "13-periods")
 _SEPARATORS: dict[str | None, str] = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -30,7 +30,7 @@ class ReadOptions:
     missing : tuple of str or float, optional
         Codes for a missing value, such as -999. "text" means any cell that is not a number.
     date_format : str, optional
-        day-first, month-first, year-first, steps, cdc-weeks, 13-periods, or a pattern such as %d%m%Y.
+        day-first, month-first, year-first, steps, years, cdc-weeks, 13-periods, or a pattern such as %d%m%Y.
     timezone : str, optional
         The zone of local times, such as Europe/Paris.
     repeats : {"mean", "median", "sum", "min", "max", "first", "last"}, optional

@@ -58,7 +58,7 @@ def open_sheet(path: Path, options: ReadOptions) -> Sheet:
         raw, encoding = _utf8(raw, options, origin)
         if is_tsf(raw):
             return Sheet(*read_tsf(raw.decode("utf-8-sig"), origin.name), named=True)
-        if re.match(rb"\W*100,NEM1[23],", raw):
+        if re.match(rb"\W*(100\W+NEM1[23]\b|200,.*\s+300,\d{8},)", raw):
             raise origin.error("NEM12 and NEM13 meter files are not read. Export the readings as a table.")
         return replace(delimited(raw, options, origin), encoding=encoding)
     except (pa.ArrowException, csv.Error, OSError, UnicodeDecodeError) as error:
@@ -117,7 +117,7 @@ def delimited(raw: bytes, options: ReadOptions, origin: Origin) -> Sheet:
     )
     if uneven:
         cells = _restore(cells, uneven, origin)
-    if any(f'{separator} "' in line for line in sample):
+    if any(f'{separator} "' in line.replace('""', "") for line in sample):
         cells = pa.table([pc.utf8_trim(column, ' "') for column in cells.columns], cells.column_names)
     origin = Origin(origin.name, "line", lambda row: _line_number(cells, row))
     if not raw[-99:].rstrip().endswith(b'"') and any(

@@ -92,14 +92,23 @@ def _with_year_apart(table: Table, columns: Sequence[str]) -> tuple[Table, Seque
     """2025-W53 or FY2024 P13 as two columns. 202405 is May, unless its column is named for weeks."""
     name, first = key(columns[0]).removeprefix("year"), str(table.cells[columns[0]][0]).strip()
     found = re.fullmatch(_YEAR_AND_COUNT, re.sub(*_WITH_CENTURY, first))
-    if not found or len(columns) > 1 or "%" in (table.options.date_format or ""):
-        return table, columns
-    if not (found["letter"] or name in PART_NAMES["week"]):
+    if (
+        not found
+        or len(columns) > 1
+        or "%" in (table.options.date_format or "")
+        or re.fullmatch(r"\d{5}", first)
+    ):
         return table, columns
     text = pc.replace_substring_regex(table.text(columns[0]), *_WITH_CENTURY)
     if (parts := pc.extract_regex(text, _YEAR_AND_COUNT).combine_chunks()).null_count:
         return table, columns
-    count = "period" if found["letter"] == "P" else name if name in PART_NAMES["week"] else "week"
+    stated, most = table.options.date_format, pc.max(parts.field("count").cast(pa.int8())).as_py()
+    if found["letter"] == "P" or stated == PERIODS or (name.endswith("period") and most == 13):
+        count = "period"
+    elif found["letter"] or stated == CDC_WEEKS or name in PART_NAMES["week"]:
+        count = name if name in PART_NAMES["week"] else "week"
+    else:
+        return table, columns
     cells = pa.table({"year": parts.field("year"), count: parts.field("count")})
     return replace(table, cells=cells), cells.column_names
 
@@ -107,7 +116,7 @@ def _with_year_apart(table: Table, columns: Sequence[str]) -> tuple[Table, Seque
 def calendar_of(table: Table, columns: Sequence[str]) -> str | None:
     """The calendar of a year and its weeks or periods, where it is not the usual one."""
     table, columns = _with_year_apart(table, columns)
-    if len(columns) != 2 or table.kinds[columns[0]] is not Kind.NUMBER:
+    if len(columns) != 2 or not (table.kinds[columns[0]] is Kind.NUMBER or part_of(columns[0]) == "year"):
         return None
     if table.options.date_format in (CDC_WEEKS, PERIODS):
         return table.options.date_format
@@ -116,12 +125,17 @@ def calendar_of(table: Table, columns: Sequence[str]) -> str | None:
         return PERIODS if part == "period" else None
     long_years = np.unique(_part(table, columns[0], "year")[_part(table, columns[1], "week") == 53])
     only_cdc = any(Year(year).totalweeks() > Year(year, "iso").totalweeks() for year in long_years.tolist())
-    return CDC_WEEKS if only_cdc or key(columns[1]).startswith(("mmwr", "epi")) else None
+    is_named = key(columns[1]).startswith(("mmwr", "epi")) or re.search(
+        r"(?i)\bw?ili\b", " ".join(table.columns)
+    )
+    return CDC_WEEKS if only_cdc or is_named else None
 
 
 def _part_of_year(table: Table, column: str) -> str:
     """By the column's name or else by how far it counts."""
     numbers = table.text(column).to_pandas().str.extract(r"(\d+)")[0].astype(float)
+    if table.text(column)[0].as_py().upper().startswith("Q"):
+        return "quarter"
     if table.options.date_format == PERIODS or (numbers.max() == 13 and not part_of(column)):
         return "period"
     is_quarter = numbers.max() == 4 and (numbers.diff() == -3).any()
@@ -134,6 +148,7 @@ def _joined(table: Table, columns: Sequence[str]) -> Stamps:
     clocks = [column for column in columns if table.kinds[column] is Kind.CLOCK]
     rest = [column for column in columns if column not in clocks]
     dated = bool(rest) and (table.kinds[rest[0]] is Kind.DATE or key(rest[0]) in ("date", "datum"))
+    dated = dated and part_of(rest[0]) != "year"
     spare = list(_UNITS) if dated else ["year", "month", "day", *_UNITS]
     if not dated and len(rest) == 2:
         spare[1] = _part_of_year(table, rest[1])
@@ -145,6 +160,7 @@ def _joined(table: Table, columns: Sequence[str]) -> Stamps:
             f"Give {option('time')} a date and a time of day, or year, month and day."
         )
     numbers = {part: _part(table, column, part) for part, column in parts.items()}
+    _refuse_shifted_years(table, numbers)
     clock = sum(
         (numbers[part].astype(unit) for part, unit in _UNITS.items() if part in numbers),
         np.timedelta64(0, "us"),
@@ -160,9 +176,26 @@ def _joined(table: Table, columns: Sequence[str]) -> Stamps:
     return Stamps({order: days + clock for order, days in stamps.readings.items()}, stamps.offsets)
 
 
+def _refuse_shifted_years(table: Table, parts: dict[str, np.ndarray]) -> None:
+    """In a year that runs from July to June, January is not the first month of the year beside it."""
+    for part, last in (("month", 12), ("week", 52)):
+        if {"year", part} == set(parts):
+            counts, years = parts[part], np.diff(parts["year"])
+            wraps = (counts[:-1] >= last) & (counts[1:] == 1)
+            if (wraps & (years == 0)).any() and ((np.diff(counts) == 1) & (years == 1)).any():
+                raise table.origin.error(
+                    f"its years do not begin with {part} 1, so the dates are in doubt. Give each row its "
+                    f"calendar year, or set {option('time', 'none')} to take the rows in order."
+                )
+
+
 def _part(table: Table, column: str, part: str) -> np.ndarray:
     codes, texts = pd.factorize(table.text(column).to_pandas())
-    digits = pd.Series(texts).str.extract(r"^(?:[QqMmWwHhPp]|HE)?\s*(\d{1,4})(?:\.0+)?$")[0].astype(float)
+    digits = (
+        pd.Series(texts)
+        .str.extract(r"(?i)^(?:[QMWHP]|HE|FY|Qtr|Quarter)?\s*(\d{1,4})(?:\.0+|[-/]\d\d)?$")[0]
+        .astype(float)
+    )
     if part == "month":
         digits = digits.fillna(pd.Series([month_number(text) for text in texts], dtype=float))
     low, high = _RANGES[part]
@@ -182,7 +215,7 @@ def _days(parts: dict[str, np.ndarray], calendar: str | None) -> Times:
         each = [Year(year, "cdc" if calendar == CDC_WEEKS else "iso") for year in distinct.tolist()]
         firsts = np.array([year.startdate() for year in each], "M8[D]")[codes]
         real = parts["week"] <= np.array([year.totalweeks() for year in each])[codes]
-        return np.where(real, firsts + (7 * (parts["week"] - 1)).astype("m8[D]"), np.datetime64("NaT"))
+        return np.where(real, firsts + (7 * (parts["week"] - 1)).astype("m8[D]"), np.datetime64("NaT", "D"))
     if "day of year" in parts:
         return calendar_days(years, ones, ones) + (parts["day of year"] - 1).astype("m8[D]")
     return calendar_days(

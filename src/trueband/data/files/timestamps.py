@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from trueband.data.files.cells import DATE_NAMES, PART_NAMES, key, range_start
 from trueband.data.files.dates import ENDING, STAMP, calendar_days, read_dates
-from trueband.data.files.options import DATE_ORDERS, STEPS
+from trueband.data.files.options import DATE_ORDERS, STEPS, YEARS
 from trueband.data.files.table import Table
 from trueband.support.messages import option, quoted
 
@@ -56,7 +56,7 @@ def read_stamps(table: Table, column: str) -> Stamps | pd.Index:
             numbers = text.cast(number_type).to_numpy()
             if pattern == STEPS and (numbers % 1 == 0).all():
                 return pd.Index(numbers.astype(np.int64))
-            if (times := _from_numbers(numbers, key(column))) is not None:
+            if (times := _from_numbers(numbers, "year" if pattern == YEARS else key(column))) is not None:
                 return times
     return _from_text(table, column, text)
 
@@ -85,6 +85,8 @@ def _by_pattern(table: Table, column: str, pattern: str) -> pd.Index:
     text = _starts(table, column).to_numpy()
     if re.search("%[UVW]", pattern) and not re.search("%[aAuw]", pattern):
         text, pattern = text + " 1", pattern + " %u"  # A week is dated by its Monday.
+    if not re.search("%[YyGcx]", pattern):
+        text, pattern = text + " 1900", pattern + " %Y"  # From Python 3.15 on, a day must have a year.
     try:
         times = pd.to_datetime(text, format=pattern, errors="coerce", utc=zoned)
     except re.error:
@@ -141,7 +143,7 @@ def _packed(numbers: NDArray[np.int64]) -> pd.Index | None:
     ):
         return None
     return pd.DatetimeIndex(
-        np.where(real, days, np.datetime64("NaT")) + (3600 * hour + 60 * minute + second).astype("m8[s]")
+        np.where(real, days, np.datetime64("NaT", "D")) + (3600 * hour + 60 * minute + second).astype("m8[s]")
     ).as_unit("us")
 
 
@@ -153,7 +155,7 @@ class _Pieces:
     endings: pa.StructArray
     codes: np.ndarray  # Each row's ending.
 
-    def clock(self) -> NDArray[np.timedelta64]:
+    def clock(self, hours: int = 24) -> NDArray[np.timedelta64]:
         """Each row's time since midnight, or NaT where there is no such time."""
         hour, minute, second = (
             self._number("hour", "whole_hour"),
@@ -164,8 +166,10 @@ class _Pieces:
         early, late = (pc.starts_with(half, letter).to_numpy(zero_copy_only=False) for letter in "ap")
         hour = np.where((early | late) & (hour <= 12), hour % 12 + 12 * late, hour)
         seconds = 3600 * hour + 60 * minute + second
-        real = (minute < 60) & (second < 60) & (seconds <= 86_400)
-        return np.where(real, (seconds * 1e6).round().astype("m8[us]"), np.timedelta64("NaT"))[self.codes]
+        real = (minute < 60) & (second < 60) & (seconds <= 3600 * hours)
+        return np.where(real, (seconds * 1e6).round().astype("m8[us]"), np.timedelta64("NaT", "us"))[
+            self.codes
+        ]
 
     def _field(self, *spellings: str) -> pa.Array:
         return pc.binary_join_element_wise(*map(self.endings.field, spellings), "")
@@ -197,9 +201,9 @@ def _split(column: pa.ChunkedArray) -> _Pieces:
 
 
 def read_clock(table: Table, column: str) -> NDArray[np.timedelta64]:
-    """A column of times of day, such as 13:30 or 1:30 PM."""
+    """A column of times of day, such as 13:30 or 1:30 PM. Beside a date, 25:00 is in the next day."""
     text = _starts(table, column)
-    clock = _split(text).clock()
+    clock = _split(text).clock(hours=48)
     bare = pc.match_substring_regex(text, r"(?i)^\d\d?(?:[:h][\d:.,]+)?\s*(?:[ap]\.?m\.?)?$").to_numpy()
     if (bad := np.isnat(clock) | ~bare | pc.utf8_is_digit(text).to_numpy()).any():
         raise _unreadable(table, column, bad)
@@ -218,12 +222,18 @@ def _from_text(table: Table, column: str, text: pa.ChunkedArray) -> Stamps:
     pieces = _split(text)
     dates, zones = pieces.dates, pieces.endings.field("zone").dictionary_encode()
     codes, clock = dates.indices.to_numpy(), pieces.clock()
-    days = read_dates(dates.dictionary.to_pylist())
+    days = read_dates(written := dates.dictionary.to_pylist())
     if (stated := table.options.date_format) and stated in DATE_ORDERS:
         days = {stated: days[stated]}
     nearest = min(days.values(), key=lambda each: np.isnat(each).sum())
     if (bad := np.isnat(nearest)[codes] | np.isnat(clock)).any():
         raise _unreadable(table, column, bad)
+    coarse = sum(bool(re.fullmatch(r"\d{4}|.*Q.*", each)) for each in written)
+    if coarse >= 3 and len(np.unique(nearest)) <= len(written) - 3:
+        raise table.origin.error(
+            f"it holds several tables: {quoted(column)} has years or quarters, and then their parts. "
+            "Save each as a file of its own."
+        )
     distinct: dict[bytes, str] = {}
     for order, each in days.items():
         if not np.isnat(each).any():

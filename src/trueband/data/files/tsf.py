@@ -1,12 +1,14 @@
 """The .tsf files of the Monash forecasting archive, in which each line is a series."""
 
 import re
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from trueband.data.time.clocks import Months
 from trueband.data.time.frequency import parse_freq
 from trueband.data.time.grid import Grid
 from trueband.support.errors import InputError
@@ -18,7 +20,7 @@ def is_tsf(raw: bytes) -> bool:
 
 
 def read_tsf(text: str, name: str) -> tuple[pa.Table, Origin]:
-    """A long table, and the line that each of its rows came from. The first attribute names the series."""
+    """A long table, and the line that each of its rows came from. The attributes name the series."""
     lines = {at: line.strip() for at, line in enumerate(text.splitlines(), 1) if re.match(r"[^#@\s]", line)}
     kinds = re.findall(r"(?m)^@attribute \S+ (\w+)", text)
     origin = Origin(name, "line", list(lines).__getitem__)
@@ -37,7 +39,17 @@ def read_tsf(text: str, name: str) -> tuple[pa.Table, Origin]:
             grid = Grid(*parse_freq(stated[1].replace("half_hourly", "30min").replace("_", " ")))
         except InputError:
             raise origin.error(f"its @frequency, {quoted(stated[1])}, is not a time step.") from None
+        if isinstance(grid.clock, Months) and (starts.day > 28).any():  # Not every month has such a day.
+            starts = starts.to_period("M").to_timestamp()
         times = grid.shift(starts[rows], steps).to_numpy()
-    ids = pa.array([fields[0] for fields in series], pa.string()).take(rows)
-    cells = pa.table({"unique_id": ids, "ds": times, "y": pc.if_else(pc.equal(y, "?"), None, y)})
+    ids = [fields[0] for fields in series]
+    if len(set(ids)) < len(ids):
+        ids = [" / ".join(compress(fields, (kind != "date" for kind in kinds))) for fields in series]
+    cells = pa.table(
+        {
+            "unique_id": pa.array(ids, pa.string()).take(rows),
+            "ds": times,
+            "y": pc.if_else(pc.equal(y, "?"), None, y),
+        }
+    )
     return cells, origin.among(rows)

@@ -191,8 +191,8 @@ def _periods(
         return end - step + 1, end
     # Months, or runs of them, are dated by their first day or by their last.
     months = round(step / 30.4)
-    start = end.view("M8[D]").astype("M8[M]") - (months - 1) * dates.is_month_end
-    first, after = (month.astype("M8[D]").view(np.int64) for month in (start, start + months))
+    start = end.view("M8[D]").astype("M8[M]").view(np.int64) - (months - 1) * dates.is_month_end
+    first, after = (month.view("M8[M]").astype("M8[D]").view(np.int64) for month in (start, start + months))
     return first, after - 1
 
 

@@ -121,7 +121,8 @@ class FiscalPeriods:
     @cached_property
     def _days(self) -> Integers:
         """A row for each year from 1900 to 2199, with the date of each of its periods."""
-        latest = (np.arange(-70, 230) * 12 + self.month).view("M8[M]").astype("M8[D]") + self.days_late - 1
+        month_ends = (np.arange(-70, 230) * 12 + self.month).view("M8[M]") - np.timedelta64(1, "D")
+        latest = month_ends + np.timedelta64(self.days_late, "D")
         turns = np.busday_offset(
             latest, 0, roll="backward", weekmask=[day == self.weekday for day in range(7)]
         )
@@ -197,7 +198,7 @@ class Months:
         return moments.view("M8[us]").astype("M8[M]").view(np.int64)
 
     def moment(self, ticks: Integers) -> Integers:
-        days = (ticks + self.end).view("M8[M]").astype("M8[D]") - int(self.end)
+        days = (ticks + self.end).view("M8[M]").astype("M8[D]") - np.timedelta64(int(self.end), "D")
         if self.business:
             days = np.busday_offset(days, 0, roll="backward" if self.end else "forward")
         return days.view(np.int64) * DAY

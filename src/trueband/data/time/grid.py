@@ -29,7 +29,12 @@ from trueband.data.time.clocks import (
 from trueband.data.time.frequency import seasonal_period as seasonal_period
 
 # The patterns of fiscal periods that are worth trying, by the commonest gap between the times.
-_FISCAL_WEEKS = dict.fromkeys([28 * DAY, 35 * DAY], ("4-4-5", "4-5-4", "5-4-4", "4")) | {91 * DAY: ("13",)}
+_FISCAL_WEEKS = {
+    28 * DAY: ("4-4-5", "4-5-4", "5-4-4", "4"),
+    35 * DAY: ("4-4-5", "4-5-4", "5-4-4"),
+    84 * DAY: ("12-12-12-16", "16-12-12-12"),
+    91 * DAY: ("13",),
+}
 
 
 @dataclass(frozen=True)
@@ -225,7 +230,11 @@ def _working_hours(times: pd.DatetimeIndex, starts: Integers, length: int) -> Fi
     clock = WorkingHours("1111100" if days.endswith("00") else days, opens, periods, length)
     fit = Fit(times, starts, clock, 1)
     is_plain = periods * length < DAY and opens % MINUTE == length % MINUTE == 0
-    return fit if is_plain and fit.filled >= 3 * periods and fit.fullness >= 0.8 and fit.holds else None
+    # If no day both opens and closes at these hours, then they shift, as an exchange's do in UTC.
+    dates = fit.moments // DAY
+    is_steady = np.isin(dates[since_midnight == opens], dates[since_midnight == since_midnight.max()]).any()
+    is_full = fit.filled >= 3 * periods and fit.fullness >= 0.6  # A lunch break counts as missing.
+    return fit if is_plain and is_steady and is_full and fit.holds else None
 
 
 def _fiscal_periods(times: pd.DatetimeIndex, starts: Integers, fixed: Fit) -> Fit | None:

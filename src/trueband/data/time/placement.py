@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from trueband.data.time.clocks import DAY, MONTHS, Clock, Fixed, Integers, Months
+from trueband.data.time.clocks import DAY, HOUR, MONTHS, Clock, Fixed, Integers, Months
 from trueband.data.time.frequency import parse_freq, to_offset
 from trueband.data.time.grid import Fit, Grid, best_fit, commonest, from_moments, to_moments
 from trueband.support.errors import InputError
@@ -250,6 +250,8 @@ def _emptiness_error(
         else f"Correct a wrong time, or set {option('freq', step)} to count absent steps as missing, "
         f"or {option('freq', 'rows')} to skip them."
     )
+    if getattr(times, "tz", None) and not limit and fit.grid.clock == Fixed() and fit.grid.step <= HOUR:
+        advice = f"If these are an exchange's or an office's hours, set {option('timezone')}. {advice}"
     return origin.error(
         f"the rows fill only {fit.filled:,} of {fit.steps:,} steps of {step}. "
         f"The widest gap is from {before} to {after}. {advice}"

@@ -128,12 +128,12 @@ class Rows:
 
 def distinct(keys: dict[str, Any]) -> tuple[np.ndarray, pd.DataFrame]:
     """A code for each row of these columns, and their distinct rows in order. A null is a value too."""
-    frame = pd.DataFrame(keys, copy=False)
     if len(keys) > 1:
-        grouped = frame.groupby(list(keys), dropna=False, observed=True)
+        grouped = pd.DataFrame(keys, copy=False).groupby(list(keys), dropna=False, observed=True)
         return grouped.ngroup().to_numpy(), grouped.size().index.to_frame(index=False)
-    codes, values = pd.factorize(frame.iloc[:, 0], sort=True, use_na_sentinel=False)
-    return codes, pd.DataFrame(dict.fromkeys(keys, values))
+    ((name, column),) = keys.items()
+    codes, values = pd.factorize(column, sort=True, use_na_sentinel=False)
+    return codes, pd.DataFrame({name: values}, copy=False)
 
 
 def no_bands(columns: list[str], origin: Origin) -> Exception:

@@ -132,7 +132,10 @@ def on_one_clock(
     `series` has a code for each time in the `ds` columns.
     """
     if len({times.dtype.kind == "M" for times, _ in columns.values()}) > 1:
-        raise origin.error("the times, cutoffs and earlier rows must all have dates, or all step numbers.")
+        raise origin.error(
+            "the times, cutoffs and earlier rows must all have dates, or all step numbers. "
+            f"If whole numbers are misread, set {option('date_format')} to years or steps."
+        )
     zones = {getattr(times, "tz", None) for times, _ in columns.values()}
     chosen = {key: times for key, (times, _) in columns.items()}
     if len(zones) > 1 or any(wall is not None for _, wall in columns.values()):

@@ -43,9 +43,9 @@ class SeriesEntry(TableKeys):
     path: str | None = Field(None, description="A table file, or a pattern such as `series/*.csv`.")
     synthetic: OneOrMore[dict[str, Any]] | None = Field(None, description="Segments of synthetic scores.")
     seed: Swept[Annotated[int, Field(ge=0)]] = Field(
-        0, description="Of the synthetic scores. Each of a list gives a data set."
+        0, description="The seed of the synthetic scores. A list gives one data set for each seed."
     )
-    seasonal_period: Period | None = Field(None, description="Overrides the config's, for this data set.")
+    seasonal_period: Period | None = Field(None, description="The season of this data set alone.")
     covariates: Names = Field([], description="Columns that are known at the cutoff.")
     past_covariates: Names = Field([], description="Columns that are known only with the outcome.")
     history: str | None = Field(None, description="For a table: a file of earlier outcomes.")
@@ -89,13 +89,13 @@ class MethodChoice(Section):
         None, description="Learning rates, each a run of its own. Default: the method's grid."
     )
     sweep: dict[str, OneOrMore[Any]] = Field(
-        {}, description="Settings, each with a list of values to run. It serves where a bare list would not."
+        {}, description="Lists of values to run, for settings that themselves take a list."
     )
-    centre: Swept[str] | None = Field(None, description="Overrides the config's, for this method.")
+    centre: Swept[str] | None = Field(None, description="The `centre` of this method alone.")
     without: Any = Field(
         NOTHING,
-        description=f"What to withhold from it: {', '.join(f'`{name}`' for name in WITHHOLDABLE)}. Each of a "
-        "list is a run, and a list within it is withheld together.",
+        description=f"What to withhold from it: {', '.join(f'`{name}`' for name in WITHHOLDABLE)}. A list "
+        "gives one run for each item, and an item may be a list to withhold together.",
     )
 
     @classmethod
@@ -131,7 +131,7 @@ class Config(Section):
 
     dataset: OneOrMore[SeriesEntry] = Field(description="The data sets.")
     alpha: Swept[Alpha] = Field(
-        0.1, description="The share of outcomes that may be missed. Each of a list is ranked apart."
+        0.1, description="The share of outcomes that may be missed. A list gives one ranking for each."
     )
     level: OneOrMore[Annotated[float, Field(gt=1, lt=100)]] | None = Field(
         None, description="In place of `alpha`: the levels, in percent, of bands that are scored together."
@@ -139,7 +139,7 @@ class Config(Section):
     ahead: Swept[Ahead] | None = Field(
         None,
         description="Steps from issuing an interval to learning its outcome, or a table's longest horizon. "
-        "Each of a list is ranked apart. Default: 1 for a series, and a table's own.",
+        "A list gives one ranking for each. Default: 1 for a series, and a table's own.",
     )
     windows: Annotated[int, Field(ge=1, le=MAX_WINDOW)] | None = Field(
         None, description=f"The cutoffs from which a table's series are forecast. Default: {DEFAULT_WINDOWS}."
@@ -151,7 +151,9 @@ class Config(Section):
     T_burnin: int = Field(
         100, ge=0, le=MAX_WINDOW, description="Scores that methods learn from before any step is scored."
     )
-    seasonal_period: Period | None = Field(None, description="Default: from the time step. 1 is no season.")
+    seasonal_period: Period | None = Field(
+        None, description="Steps in a season, or 1 for none. Default: from the time step."
+    )
     score: str | None = Field(
         None,
         description=f"One of {', '.join(f'`{name}`' for name in SCORES)}. Default: `signed-residual`, or "
@@ -160,12 +162,12 @@ class Config(Section):
     )
     minsize: float = Field(0.0, ge=0, allow_inf_nan=False, description="The least width of an interval.")
     forecasters: OneOrMore[ForecasterChoice] = Field(
-        [ForecasterChoice.parse("ar")], description="Not used for a data set that has its own forecasts."
+        [ForecasterChoice.parse("ar")], description="What makes the forecasts, for data sets that have none."
     )
     methods: dict[str, MethodChoice] = Field(
         {}, validate_default=True, description="Names, or names with settings. Default: every registered one."
     )
-    skip: Names = Field([], description="Methods to leave out of those.")
+    skip: Names = Field([], description="Methods to leave out of `methods`.")
     centre: Swept[str] = Field(
         FORECAST, description="What methods put their bands around: `forecast`, or `auto` for Auto's median."
     )

@@ -125,7 +125,7 @@ def _picture(maps: xr.Dataset, grid: MapGrid, sites: np.ndarray) -> Figure:
         figure.colorbar(shown, extend="max", shrink=0.8, label=worst["predicted"].attrs.get("units", ""))
         # Fix the limits before drawing monitors off the grid.
         axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
-        axes.plot(*sites.T, "k.", markersize=1.5)
+        axes.plot(*sites.T, "ko", markersize=3, markeredgecolor="white", markeredgewidth=0.5)
         axes.set_aspect(1 / np.cos(np.radians(np.nanmean(north))) if degrees else 1)
         axes.set_title(title, parse_math=False)
     date = str(grid.times[int(np.argmax(means))]).removesuffix(" 00:00:00")

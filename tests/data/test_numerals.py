@@ -83,8 +83,9 @@ def test_a_likely_missing_code_is_not_taken_for_a_value_unasked(read):
 
 
 def test_identifiers_stay_text_while_numbers_are_parsed(save):
-    frame = read_table(save("state;country;size\n06;NA;1,5\n36;US;2\n")).frame()
-    assert frame.to_dict("list") == {"state": ["06", "36"], "country": ["NA", "US"], "size": [1.5, 2]}
+    cells = read_table(save("state;country;size\n06;NA;1,5\n36;US;2\n"))
+    values = {column: cells.values(column).tolist() for column in cells.columns}
+    assert values == {"state": ["06", "36"], "country": ["NA", "US"], "size": [1.5, 2]}
 
 
 @pytest.mark.parametrize(

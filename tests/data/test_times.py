@@ -159,6 +159,13 @@ def test_a_time_that_cannot_be_is_named_by_line(read, header, times):
         read(table(times, header))
 
 
+@pytest.mark.parametrize("clock", ["3:0", "3 a.m."])
+def test_an_unread_time_of_day_beside_a_date_is_not_taken_for_midnight(read, clock):
+    times = [f"2024-01-01;{time}" for time in ("1:00", "2:00", clock)]
+    with pytest.raises(InputError, match=rf"must hold times, but has '{clock}' \(line 4\)"):
+        read(table(times, "date;time"))
+
+
 @pytest.mark.parametrize("start", ["2024-03-30", "2024-10-26"])
 @pytest.mark.parametrize("pattern", ["%Y-%m-%dT%H:%M:%S%z", "%d.%m.%Y %H:%M %Z"])
 def test_offsets_keep_hours_hourly_and_days_daily_across_a_clock_change(read, start, pattern):

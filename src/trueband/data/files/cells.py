@@ -1,7 +1,6 @@
 """A first look at a cell or a column name, to tell what it is likely to be."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 from enum import Enum, auto
 from functools import lru_cache
@@ -19,7 +18,6 @@ SUMMARY = re.compile(rf"(?i)\W*(grand )?({TOTAL}|(sum|mean|average|avg|count|ann
 PACKED = re.compile(r"(19|20)\d\d[0-5]\d([0-3]\d)?")  # A month, a week or a date without separators.
 _PLAIN_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
 _ANY_NUMBER = re.compile(r"([A-Z]{1,2}\$)?\W*\d[\d\s.,'\u2019]*([eE][+-]?\d+)?\W*")
-_STAMP = re.compile(STAMP)
 _RANGE = re.compile(
     r"(.*\d:\d\d(?: ?[AaPp][Mm])?)(?: \([A-Z]+\))? (?:[-\u2013]|to|bis) .*\d:\d\d.*"  # Two times of day.
     r"|(\d\d?:\d\d)[-\u2013]\d\d?:\d\d"
@@ -58,7 +56,7 @@ def kind_of(cell: str) -> Kind:
         return Kind.BLANK
     if len(cell := range_start(cell)) > 60:
         return Kind.TEXT
-    if stamp := _STAMP.match(cell):
+    if stamp := re.match(STAMP, cell):
         if not stamp["date"]:
             return Kind.CLOCK
         if readings(stamp["date"]) and not re.fullmatch(r"\W*\d+([.,]\d+)?\W*", cell):
@@ -68,8 +66,8 @@ def kind_of(cell: str) -> Kind:
 
 def usual_kind(kinds: Iterable[Kind]) -> Kind:
     """The commonest kind among the cells that are not blank."""
-    counts: Counter[Kind] = Counter(kind for kind in kinds if kind is not Kind.BLANK)
-    return max(Kind, key=counts.__getitem__)
+    filled: list[Kind] = [kind for kind in kinds if kind is not Kind.BLANK]
+    return max(Kind, key=filled.count)
 
 
 def key(name: str) -> str:

@@ -6,6 +6,7 @@ A column is chosen where there is no doubt. Otherwise the error lists the candid
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
+from itertools import takewhile
 
 import chardet
 import numpy as np
@@ -14,7 +15,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trueband.data.files.categories import combined
-from trueband.data.files.cells import FORECAST_NAMES, ID_NAMES, OUTCOME_NAMES, TIME_NAMES, Kind, key
+from trueband.data.files.cells import (
+    FORECAST_NAMES,
+    ID_NAMES,
+    OUTCOME_NAMES,
+    TIME_NAMES,
+    Kind,
+    key,
+)
 from trueband.data.files.table import Table
 from trueband.data.files.times import part_of, read_times
 from trueband.data.time.placement import fit_times
@@ -33,7 +41,7 @@ _SERIES_NAME = re.compile(
     "(station|site|sensor|store|shop|sku|item|product|region|host|device|series|meter|branch|dept|zone)(no)?|.*id"
 )
 _CODE_PAGES = [f"cp{number}" for number in (*range(1250, 1259), 932, 949, 950)] + ["gb18030"]
-_UNNAMED = re.compile(r"column \d+")
+_PACKED_TIME = r"(19|20)\d\d[01]\d[0-3]\d(\d\d){0,3}(T\d+Z?)?"
 
 
 def _only(table: Table, candidates: list[str], role: str, setting: str) -> str | None:
@@ -43,11 +51,6 @@ def _only(table: Table, candidates: list[str], role: str, setting: str) -> str |
             f"any of {names(candidates)} could be {role}. Name one with {option(setting)}{each}."
         )
     return candidates[0] if candidates else None
-
-
-def _named(table: Table, words: Collection[str], among: Collection[str] | None = None) -> list[str]:
-    columns = table.columns if among is None else among
-    return [column for column in columns if key(re.sub(r" \(column \d+\)$", "", column)) in words]
 
 
 def listed(table: Table, text: str | None) -> list[str] | None:
@@ -60,27 +63,22 @@ def listed(table: Table, text: str | None) -> list[str] | None:
 
 
 def id_column(table: Table) -> str | None:
-    return _only(table, _named(table, ID_NAMES), "the series' names", "id") or _evident_id(table)
+    return _only(table, table.named(ID_NAMES), "the series' names", "id") or _evident_id(table)
 
 
 def _evident_id(table: Table) -> str | None:
     """The only column of names that tells apart the rows of each date, where dates mostly have several."""
-    texts = [column for column in table.columns if table.kinds[column] is Kind.TEXT]
-    dates = [column for column in table.columns if table.kinds[column] is Kind.DATE]
-    stated = listed(table, table.options.time)
-    dates = _named(table, list(map(key, stated)), dates) if stated else _of_the_rows(dates)
-    finer = Kind.CLOCK in table.kinds.values() or any(map(part_of, table.columns))
-    if not texts or len(dates) != 1 or finer or table.options.repeats:
+    dates, stated = table.of_kind(Kind.DATE), listed(table, table.options.time)
+    dates = table.named(list(map(key, stated)), dates) if stated else _dating_rows(dates)
+    texts, rows = table.of_kind(Kind.TEXT), len(table.cells)
+    has_parts = table.of_kind(Kind.CLOCK) or any(map(part_of, table.columns))
+    if not texts or len(dates) != 1 or has_parts or table.options.repeats:
         return None
-    rows, days = len(table.cells), _distinct(table, dates)
+    if not 2 < (days := table.count_distinct(*dates)) <= rows / 1.5:
+        return None
     # Each name must span most dates: a shop's do, but not the payees of a bank statement.
-    found = [
-        column
-        for column in texts
-        if 2 < days <= rows / 1.5
-        and _distinct(table, [column]) * days <= 1.5 * rows
-        and _distinct(table, [column, *dates]) == rows
-    ]
+    spanning = (column for column in texts if table.count_distinct(column) * days <= 1.5 * rows)
+    found = [column for column in spanning if table.count_distinct(column, *dates) == rows]
     return found[0] if len(found) == 1 else None
 
 
@@ -93,11 +91,8 @@ def refuse_joined_series(table: Table, time: list[str], free: list[str]) -> None
         rows, fit = len(table.cells), fit_times(read_times(table, time))
         if fit.strays.mean() < 0.2 and fit.fullness >= 0.5:
             is_panel = fit.filled <= rows / 1.5
-            splitting = [
-                name
-                for name in splitting
-                if (is_panel or _SERIES_NAME.fullmatch(key(name))) and _distinct(table, [*time, name]) == rows
-            ]
+            likely = (name for name in splitting if is_panel or _SERIES_NAME.fullmatch(key(name)))
+            splitting = [name for name in likely if table.count_distinct(*time, name) == rows]
     if splitting:
         raise table.origin.error(
             f"the rows may belong to several series, told apart by {names(splitting)}. "
@@ -110,22 +105,15 @@ def _splits_rows(table: Table, column: str, others: list[str]) -> bool:
     rows, kind = len(table.cells), table.kinds[column]
     if part_of(column) or key(column) in ("weekday", "dayofweek") or kind not in (Kind.TEXT, Kind.NUMBER):
         return False
-    labels = (name for name in others if table.kinds[name] in (Kind.TEXT, Kind.DATE))
     cells, is_named = table.cells[column], bool(_SERIES_NAME.fullmatch(key(column)))
-    count = _distinct(table, [column])
+    count = table.count_distinct(column)
     if not (1 < count <= rows / 3 and (is_named or table.is_filled(column).mean() > 0.9)):
         return False
     is_in_blocks = pc.sum(pc.not_equal(cells[1:], cells[:-1])).as_py() == count - 1
-    return (
-        kind is Kind.TEXT
-        or is_named
-        or (is_in_blocks and all(map(str.isdecimal, table.sample(column))))
-        or any(_distinct(table, [name]) < rows == _distinct(table, [name, column]) for name in labels)
-    )
-
-
-def _distinct(table: Table, columns: list[str]) -> int:
-    return len(table.cells.group_by(columns).aggregate([]))
+    if kind is Kind.TEXT or is_named or (is_in_blocks and table.matches(column, r"\d+")):
+        return True
+    labels = table.of_kind(Kind.TEXT, others) + table.of_kind(Kind.DATE, others)
+    return any(table.count_distinct(name) < rows == table.count_distinct(name, column) for name in labels)
 
 
 def read_names(table: Table, columns: Sequence[str]) -> tuple[np.ndarray, list[tuple[str, ...]]]:
@@ -186,7 +174,7 @@ def appearance(name: str) -> str:
 
 def forecast_column(table: Table, among: Collection[str]) -> str | None:
     """The column whose name says that it is the forecast."""
-    return _only(table, _named(table, FORECAST_NAMES, among), "the forecast", "forecast")
+    return _only(table, table.named(FORECAST_NAMES, among), "the forecast", "forecast")
 
 
 def y_column(table: Table, taken: Collection[str | None] = ()) -> str:
@@ -197,10 +185,10 @@ def y_column(table: Table, taken: Collection[str | None] = ()) -> str:
         return column
     free = [column for column in table.columns if column not in taken]
     likely = measures(table, free)
-    known = _named(table, OUTCOME_NAMES, likely)
+    known = table.named(OUTCOME_NAMES, likely)
     # On the first day of a daily job, no outcome has come yet.
-    empty = [column for column in free if table.kinds[column] is Kind.BLANK]
-    candidates = _named(table, ["y"], free) or (known if len(known) == 1 else likely or empty)
+    empty = table.of_kind(Kind.BLANK, free)
+    candidates = table.named(["y"], free) or (known if len(known) == 1 else likely or empty)
     if (found := _only(table, candidates, "the value to predict", "y")) is None:
         raise table.origin.error(
             f"no column holds the numbers to predict. The columns are {names(table.columns)}. "
@@ -213,26 +201,20 @@ def y_column(table: Table, taken: Collection[str | None] = ()) -> str:
 def measures(table: Table, columns: list[str]) -> list[str]:
     """The columns of numbers. Row numbers, parts of dates and fixed labels are a last resort."""
     numeric = [column for column in columns if _holds_numbers(table, column)]
-    parts = [*_named(table, _PERIOD_NAMES), *(name for name in numeric if part_of(name) in _CALENDAR)]
-    likely = [column for column in numeric if column not in parts and not _counts_rows(table, column)]
-    return [column for column in likely if not _is_label(table, column)] or likely or numeric
+    parts = [*table.named(_PERIOD_NAMES), *(name for name in numeric if part_of(name) in _CALENDAR)]
+    counters = {name for name in numeric if re.fullmatch(r"column \d+", name) or key(name) in _COUNTERS}
+    likely = [name for name in numeric if not (name in parts or (name in counters and _climbs(table, name)))]
+    # A label, such as a latitude, has one number in every row. Its name must agree: sales can be constant.
+    varied = [name for name in likely if not _LABEL.fullmatch(key(name)) or table.count_distinct(name) > 1]
+    return varied or likely or numeric
 
 
 def _holds_numbers(table: Table, column: str) -> bool:
-    """Numbers, even with units after them: passing over such a column could choose a wrong one unseen."""
+    """Numbers with units count too. Otherwise another column could be taken for the outcome unnoticed."""
     if table.kinds[column] is not Kind.TEXT:
         return table.kinds[column] is Kind.NUMBER
     sample = table.sample(column)
     return 3 * sum(bool(_MEASURE.fullmatch(cell)) for cell in sample) > len(sample)
-
-
-def _counts_rows(table: Table, column: str) -> bool:
-    return bool(_UNNAMED.fullmatch(column) or key(column) in _COUNTERS) and _climbs(table, column)
-
-
-def _is_label(table: Table, column: str) -> bool:
-    """One number in every row, such as a station's latitude. The name must agree: sales can be constant."""
-    return bool(_LABEL.fullmatch(key(column))) and _distinct(table, [column]) == 1
 
 
 def _climbs(table: Table, column: str) -> bool:
@@ -241,124 +223,99 @@ def _climbs(table: Table, column: str) -> bool:
     if len(text) < 3 or not pc.all(pc.match_substring_regex(text, r"^-?\d{1,18}$")).as_py():
         return False
     changes = np.diff(text.cast("int64").to_numpy())
-    return bool(
-        ((changes > 0).all() or (changes < 0).all()) and np.mean(abs(changes) == abs(changes).min()) >= 0.5
-    )
+    is_one_way = (changes > 0).all() or (changes < 0).all()
+    return bool(is_one_way and np.mean(abs(changes) == abs(changes).min()) >= 0.5)
 
 
 def time_columns(table: Table, taken: Collection[str | None] = ()) -> list[str]:
     """The columns that make up the time. There are none in a table whose rows are simply its steps."""
     if (stated := listed(table, table.options.time)) is not None:
         return list(map(table.column, stated))
-    y = table.find(table.options.y or "y")
-    free = [
-        column
-        for column in table.columns
-        if column not in (*taken, y) and table.kinds[column] is not Kind.BLANK
-    ]
-    dates = [column for column in free if table.kinds[column] is Kind.DATE]
-    parts = {part_of(column): column for column in reversed(free) if column not in dates}
-    weeks = [column for column in free if part_of(column) == "week" and column not in dates]
-    counted = [*weeks, *(column for column in _named(table, TIME_NAMES, free) if column not in dates)]
-    if counted and len(dates) == 1 and (part_of(dates[0]) == "year" or _ABOUT_THE_FILE.search(key(dates[0]))):
+    taken = {*taken, table.find(table.options.y or "y"), *table.of_kind(Kind.BLANK)}
+    free = [column for column in table.columns if column not in taken]
+    dates = table.of_kind(Kind.DATE, free)
+    others = [column for column in free if column not in dates]
+    parts = {part_of(column): column for column in reversed(others)}
+    periods = [column for column in others if part_of(column) == "week"] + table.named(TIME_NAMES, others)
+    if periods and len(dates) == 1 and (part_of(dates[0]) == "year" or _ABOUT_THE_FILE.search(key(dates[0]))):
         # A year such as FY2019 or the date of a release is not the time, beside a column that counts periods.
-        parts = {part_of(dates[0]): dates[0]} | parts
-        free, dates = [column for column in free if column != dates[0]], []
+        parts, free, dates = {part_of(dates[0]): dates[0]} | parts, others, []
         if "year" not in parts:
-            return counted[:1]
-    if not dates and "year" in parts and not _named(table, ["date", "ds"], free):
-        return _calendar(table, parts, free)
-    named = _named(table, TIME_NAMES, dates or [name for name in free if table.kinds[name] is not Kind.CLOCK])
-    if not dates:
-        dates = [column for column in free if _packs_dates(table, column)]
-        named = _named(table, TIME_NAMES, dates) if dates else [name for name in named if key(name) != "data"]
-    best = _named(table, ["ds"], named) or (named if len(named) == 1 or not dates else _of_the_rows(dates))
+            return periods[:1]
+    if not dates and "year" in parts and not table.named(["date", "ds"], free):
+        return _calendar_columns(table, parts, free)
+    dates = dates or [column for column in free if table.matches(column, _PACKED_TIME)]
+    # "data" means date in Italian and Portuguese, so that name counts only above dates.
+    undated = [name for name in free if table.kinds[name] is not Kind.CLOCK and key(name) != "data"]
+    named = table.named(TIME_NAMES, dates or undated)
+    best = table.named(["ds"], named) or (named if len(named) == 1 or not dates else _dating_rows(dates))
     if time := _only(table, best, "the time", "time"):
         return [time, *_time_of_day(table, time, parts, free)]
     return _unnamed_calendar(table, free) or _steps(table, free)
 
 
 def _unnamed_calendar(table: Table, free: list[str]) -> list[str]:
-    """Years in the first column, and after them as many counts, such as month and day, as date each row."""
-    if not free or not all(re.fullmatch(r"(1[6-9]|20)\d\d", cell) for cell in table.sample(free[0])):
+    """Years in the first column, then as many columns of small numbers as it takes to tell the rows apart."""
+    if not free or not table.matches(free[0], r"(1[6-9]|20)\d\d"):
         return []
-    columns = free[:1]
+    columns, rows = free[:1], len(table.cells)
     for column in free[1:4]:
-        counts = all(re.fullmatch(r"\d{1,3}", cell) for cell in table.sample(column))
-        if not counts or _distinct(table, columns) == len(table.cells):
+        if not table.matches(column, r"\d{1,3}") or table.count_distinct(*columns) == rows:
             break
         columns.append(column)
-    return columns if len(columns) > 1 and _distinct(table, columns[:1]) <= len(table.cells) / 3 else []
+    return columns if len(columns) > 1 and table.count_distinct(free[0]) <= rows / 3 else []
 
 
-def _of_the_rows(dates: list[str]) -> list[str]:
-    """Without the dates that describe the file. A period with a start and an end is dated by its start."""
+def _dating_rows(dates: list[str]) -> list[str]:
+    """The columns that could date a row: not a date of export, nor the end of a period that has a start."""
     dates = [column for column in dates if not _ABOUT_THE_FILE.search(key(column))] or dates
     keys = [key(column) for column in dates]
     ends = {name.replace(start, end) for name in keys for start, end in _START_END.items() if start in name}
     return [column for column in dates if key(column) not in ends]
 
 
-def _packs_dates(table: Table, column: str) -> bool:
-    return all(
-        re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d(\d\d){0,3}(T\d+Z?)?", cell) for cell in table.sample(column)
-    )
-
-
-def _calendar(table: Table, parts: dict[str | None, str], free: list[str]) -> list[str]:
-    for column in _named(table, _PERIOD_NAMES, free):
-        if not {"month", "week", "quarter"} & set(parts) and all(
-            re.fullmatch(r"[PpQ]?\d\d?", cell) for cell in table.sample(column)
-        ):
+def _calendar_columns(table: Table, parts: dict[str | None, str], free: list[str]) -> list[str]:
+    """The column of years, and those that give the finest place in the year."""
+    for column in table.named(_PERIOD_NAMES, free):
+        if parts.keys().isdisjoint(["month", "week", "quarter"]) and table.matches(column, r"[PpQ]?\d\d?"):
             return [parts["year"], column]
-        if all(re.fullmatch(r"M\d\d", cell) for cell in table.sample(column)):
+        if table.matches(column, r"M\d\d"):
             parts = {"month": column, **parts}
-    ways: list[list[str]] = [["month", "day"], ["day of year"], ["month"], ["week"], ["quarter"], []]
-    way = next(way for way in ways if all(part in parts for part in way))
-    columns = [parts[part] for part in ("year", *way)]
-    if way and way[-1].startswith("day"):
-        columns += _clock_columns(table, parts, free)
-    return columns
+    for way in (["month", "day"], ["day of year"]):
+        if all(part in parts for part in way):
+            return [*(parts[part] for part in ("year", *way)), *_clock_columns(table, parts, free)]
+    return [parts[part] for part in ("year", "month", "week", "quarter") if part in parts][:2]
 
 
 def _clock_columns(table: Table, parts: dict[str | None, str], free: list[str]) -> list[str]:
-    if clocks := [column for column in free if table.kinds[column] is Kind.CLOCK]:
+    if clocks := table.of_kind(Kind.CLOCK, free):
         named = [column for column in clocks if key(column) in TIME_NAMES or part_of(column)]
-        return [str(_only(table, named or _of_the_rows(clocks), "the time of day", "time"))]
-    wanted = ["hour", "minute", "second"]
-    while not all(part in parts for part in wanted):
-        wanted.pop()
-    return [parts[part] for part in wanted]
+        return [str(_only(table, named or _dating_rows(clocks), "the time of day", "time"))]
+    return [parts[part] for part in takewhile(parts.__contains__, ["hour", "minute", "second"])]
 
 
 def _time_of_day(table: Table, date: str, parts: dict[str | None, str], free: list[str]) -> list[str]:
-    """Columns that tell apart the rows of one date. Where several dates have one row each, a time is data."""
-    if not {Kind.CLOCK} & set(table.kinds.values()) and "hour" not in parts:
-        return []
-    if any(re.search(r"\d:\d\d", cell.replace("00:00:00", "")) for cell in table.sample(date)):
+    """The columns that give the time of day. If each date has just one row, they are no part of the time."""
+    if not (table.of_kind(Kind.CLOCK) or "hour" in parts) or table.has_times_of_day(date):
         return []
     ids = listed(table, table.options.id) or filter(None, [id_column(table)])
-    repeated = _distinct(table, [date, *map(table.column, ids)]) < len(table.cells)
+    repeated = table.count_distinct(date, *map(table.column, ids)) < len(table.cells)
     # An hourly job's first file may have one row, or two round midnight.
-    return _clock_columns(table, parts, free) if repeated or _distinct(table, [date]) < 3 else []
+    return _clock_columns(table, parts, free) if repeated or table.count_distinct(date) < 3 else []
 
 
 def _steps(table: Table, free: list[str]) -> list[str]:
     """A column that numbers the rows, or none if nothing in the table could be a time."""
+    if len(table.columns) == 1:
+        return []
     counters = [column for column in free if part_of(column)] or free[:1]
-    if len(table.columns) > 1 and len(counters) == 1 and _climbs(table, counters[0]):
+    if len(counters) == 1 and _climbs(table, counters[0]):
         return counters
-    doubtful = [
-        column
-        for column in free
-        if part_of(column)
-        or re.search("date|time", key(column))
-        or (table.kinds[column] is not Kind.NUMBER and len(set(table.sample(column))) > 1)
-    ]
-    if doubtful and len(table.columns) > 1:
-        raise table.origin.error(
-            f"no column is clearly the time; {quoted(doubtful[0])} begins with "
-            f"{table.origin.cells([0], [table.text(doubtful[0])[0]])}. "
-            f"Name it with {option('time')}, or set {option('time', 'none')} to take the rows in order."
-        )
+    for column in free:
+        is_varied_text = table.kinds[column] is not Kind.NUMBER and len(set(table.sample(column))) > 1
+        if is_varied_text or part_of(column) or re.search("date|time", key(column)):
+            raise table.origin.error(
+                f"no column is clearly the time; {quoted(column)} begins with {table.quote(column, [0])}. "
+                f"Name it with {option('time')}, or set {option('time', 'none')} to take the rows in order."
+            )
     return []

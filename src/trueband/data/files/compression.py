@@ -20,11 +20,7 @@ MAX_PARQUET_UNPACKED = 100_000_000
 MAX_PARQUET_RATIO = 1000
 
 ZIP, PARQUET = b"PK\x03\x04", b"PAR1"
-_OPENERS: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-}
+_OPENERS: dict[bytes, Callable] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 
 
 def unpacked_limit(size: int) -> int:
@@ -53,16 +49,12 @@ def read_unpacked(path: Path, origin: Origin) -> bytes:
 def _unpacked(raw: bytes, limit: int, origin: Origin) -> bytes:
     for magic, opener in _OPENERS.items():
         if raw.startswith(magic):
-            return _drained(opener(io.BytesIO(raw)), limit, origin)
+            stream, unpacked = opener(io.BytesIO(raw)), io.BytesIO()
+            while unpacked.write(stream.read(1 << 20)):  # In pieces, so as to stop at the limit.
+                if unpacked.tell() > limit:
+                    raise too_large(limit, origin)
+            return unpacked.getvalue()
     return _unzipped(raw, limit, origin) if raw.startswith(ZIP) else raw
-
-
-def _drained(stream: io.BufferedIOBase, limit: int, origin: Origin) -> bytes:
-    unpacked = io.BytesIO()
-    while unpacked.write(stream.read(1 << 20)):
-        if unpacked.tell() > limit:
-            raise too_large(limit, origin)
-    return unpacked.getvalue()
 
 
 def _unzipped(raw: bytes, limit: int, origin: Origin) -> bytes:

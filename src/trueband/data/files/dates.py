@@ -11,13 +11,10 @@ from numpy.typing import NDArray
 
 from trueband.data.files.options import DATE_ORDERS
 
-# A time of day and perhaps a zone; a date and perhaps that ending. Both Python and Arrow run these patterns.
-ENDING = (
-    r"(?:(?P<hour>\d{1,2})[:h](?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?\s*(?P<half>[ap]\.?m\.?)?"
-    r"|(?P<whole_hour>\d{1,2})\s*(?P<whole_half>[ap]m))"
-    r"\s*(?P<zone>[a-z]{0,4}\s*(?:[+-]\d{1,2}(?::?\d\d)?)?)"
-)
-STAMP = rf"(?is)^(?P<date>.*?)(?:(?:^|[\sT_,:]+){ENDING})?$"
+# Both Python and Arrow run these patterns. A stamp is a date, with or without a time of day and a zone.
+CLOCK = r"\d\d?(?:[:h]\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[ap]\.?m\.?)?|\s*[ap]m)"
+CLOCK_AND_ZONE = rf"(?P<clock>{CLOCK})\s*(?P<zone>[a-z]{{0,4}}\s*(?:[+-]\d\d?(?::?\d\d)?)?)"
+STAMP = rf"(?is)^(?P<date>.*?)(?:(?:^|[\sT_,:]+){CLOCK_AND_ZONE})?$"
 
 # English, German, French, Spanish, Portuguese, Italian and Dutch, without accents.
 _MONTHS = (
@@ -41,6 +38,7 @@ _FILLER = re.compile(
 _MONTHS_IN = {"q": 3, "qtr": 3, "quarter": 3, "t": 3, "h": 6, "s": 6}  # Quarters and half years.
 _WORDS = re.compile(r"\d+|[^\W\d_]+")
 
+Times = NDArray[np.datetime64]
 Written = tuple[str, int, int]  # The year as written, since it may lack its century; the month; the day.
 
 
@@ -65,12 +63,12 @@ def readings(text: str) -> dict[str, Written]:
     text = re.sub(r"(?<=m\d\d)d", " ", plain(text))  # Eurostat writes 2024M01D31.
     words = [word for word in _WORDS.findall(text) if word.isdecimal() or not _FILLER.fullmatch(word)]
     numbers = [word for word in words if word.isdecimal()]
-    if not numbers or len(words) > 4 or max(map(len, numbers)) > 8:
-        return {}
-    if len(numbers) == len(words):
-        return _from_numbers(numbers)
     names = [word for word in words if not word.isdecimal()]
-    sure = _with_name(names[0], numbers) if len(names) == 1 else None
+    if not numbers or len(words) > 4 or len(names) > 1 or max(map(len, numbers)) > 8:
+        return {}
+    if not names:
+        return _from_numbers(numbers)
+    sure = _with_name(names[0], numbers)
     return dict.fromkeys(DATE_ORDERS, sure) if sure else {}
 
 
@@ -95,6 +93,7 @@ def _from_numbers(numbers: list[str]) -> dict[str, Written]:
 
 
 def _with_name(name: str, numbers: list[str]) -> Written | None:
+    """A date with one word in it, which names a quarter, a half year, an ISO week or a month."""
     *others, year = sorted(numbers, key=lambda number: len(number) == 4)
     if name in _MONTHS_IN and len(numbers) == 2:
         count, year = sorted(numbers, key=len)
@@ -112,7 +111,7 @@ def _with_name(name: str, numbers: list[str]) -> Written | None:
     return year, month, int(others[0]) if others else 1
 
 
-def read_dates(texts: Sequence[str]) -> dict[str, NDArray[np.datetime64]]:
+def read_dates(texts: Sequence[str]) -> dict[str, Times]:
     """The days that the texts name under each order, with NaT for those that name none."""
     if len(texts) > 1 and all(map(_spans_years, texts)):
         texts = [text[:4] for text in texts]
@@ -140,7 +139,7 @@ def _lack_years(texts: Sequence[str], found: list[dict[str, Written]]) -> bool:
     return 2 * int(np.count_nonzero(np.diff(months) == 0)) >= len(months)
 
 
-def calendar_days(years: np.ndarray, months: np.ndarray, days: np.ndarray) -> NDArray[np.datetime64]:
+def calendar_days(years: np.ndarray, months: np.ndarray, days: np.ndarray) -> Times:
     """Dates from their parts, with NaT where there is no such day."""
     month = ((years - 1970) * 12 + months - 1).astype("M8[M]")
     dates = month.astype("M8[D]") + (days - 1).astype("m8[D]")

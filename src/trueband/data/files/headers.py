@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from trueband.data.files.cells import DATE_NAMES, SUMMARY, TIME_NAMES, Kind, key, kind_of
+from trueband.data.files.cells import DATE_NAMES, PACKED, SUMMARY, TIME_NAMES, Kind, key, kind_of
 from trueband.data.files.dates import month_number
 from trueband.data.files.table import Table
 from trueband.data.files.times import part_of
@@ -16,7 +16,7 @@ from trueband.support.messages import Origin, quoted
 
 _YEAR = re.compile(r"(?:[A-Z]{1,2} ?)?((?:1[6-9]|2[01])\d\d)(?: \[YR\d+\])?")
 _FLAGGED_YEAR = re.compile(_YEAR.pattern + r" ?(?:\*+|[A-Za-z]|\([A-Za-z. ]+\))")  # Such as provisional.
-_YEAR_AND_COUNT = re.compile(r"(?:19|20)\d\d[0-5]\d(?:[0-3]\d)?|(?:FY ?)?(?:\d\d){1,2}[-/ ]?P\d\d?")
+_PACKED_OR_PERIOD = re.compile(PACKED.pattern + r"|(?:FY ?)?(?:\d\d){1,2}[-/ ]?P\d\d?")
 _NUMBERED = re.compile(r"(\D*)([0-9]{1,9})")
 _QUARTER = re.compile(r"(?i)q(?:tr|uarter)? ?([1-4])")
 _PARTS_OF_A_DAY = ("", "h", "he", "hh", "hr", "hour", "p", "period", "interval")
@@ -40,13 +40,13 @@ def find_header(table: Table) -> Header | None:
     _refuse_unread_layouts(table, bool(dates))
     day = dates[:1] or [parts[part] for part in ("year", "month", "day") if part in parts]
     if (dates or len(day) == 3) and (clocks := _times_of_day(table, columns)):
-        has_own = any(re.search(r"\d:\d\d", cell.replace("00:00:00", "")) for cell in table.sample(day[0]))
-        return None if has_own else Header("time of day", clocks, [*day, "time of day"])
+        header = Header("time of day", clocks, [*day, "time of day"])
+        return None if table.has_times_of_day(day[0]) else header
     first = table.columns[0]
-    if first not in dates and (header := _within_a_year(table, columns, parts.get("year", first), parts)):
-        return header
+    if first not in dates and (found := _within_a_year(table, columns, parts.get("year", first), parts)):
+        return found
 
-    years, days, (prefix, steps) = _years(columns), _days(columns), _numbered(columns[1:])
+    years, days, (prefix, steps) = _years(columns), list(filter(_is_day, columns)), _numbered(columns[1:])
     # Beside a first column of dates, columns named for times are more likely stations or vintages.
     if first in dates and not (days and Kind.TEXT in table.kinds.values()):
         return None
@@ -68,15 +68,11 @@ def _years(columns: list[str]) -> dict[str, str]:
     return {column: years[column] for column in columns if column in years}
 
 
-def _days(columns: list[str]) -> list[str]:
-    """1-Jan has no year, but it counts, so that it is not left out from among 10-Jan and its like."""
-    padded = {name: re.sub(r"\b\d\b", r"0\g<0>", name.removeprefix("X")) for name in columns}
-    dated = (
-        name
-        for name in columns
-        if Kind.DATE in (kind_of(name), kind_of(padded[name])) or _YEAR_AND_COUNT.fullmatch(name)
-    )
-    return [name for name in dated if not _YEAR.fullmatch(name)]
+def _is_day(name: str) -> bool:
+    """1-Jan is tried as 01-Jan too, or it would be left out from among 10-Jan, 11-Jan and so on."""
+    padded = re.sub(r"\b\d\b", r"0\g<0>", name.removeprefix("X"))
+    is_date = Kind.DATE in (kind_of(name), kind_of(padded)) or _PACKED_OR_PERIOD.fullmatch(name)
+    return bool(is_date) and not _YEAR.fullmatch(name)
 
 
 def _dated(table: Table, days: list[str]) -> Header:
@@ -85,9 +81,7 @@ def _dated(table: Table, days: list[str]) -> Header:
     if part_of(first) in ("quarter", "month", "week"):
         raise _unread(table, f"each row is a {part_of(first)} of the periods that its columns name")
     name = "week" if any(re.fullmatch(r"\d{4}(1[4-9]|[2-5]\d)", day) for day in days) else "ds"
-    labels = {
-        day: day.removeprefix("X") for day in days
-    }  # R puts that before a name that begins with a digit.
+    labels = {day: day.removeprefix("X") for day in days}  # R adds an X to a name that begins with a digit.
     has_clock = table.kinds[first] is Kind.CLOCK or part_of(first) == "hour"
     return Header(name, labels, [name, first] if has_clock else [name])
 
@@ -97,23 +91,21 @@ def _rows_within_a_year(table: Table) -> list[str]:
     first = table.columns[0]
     cells = table.text(first).unique()[:13].to_pylist()
     is_numbered = cells == [str(month) for month in range(1, 13)] and not key(first).endswith("id")
-    return (
-        [first] if is_numbered or all(map(month_number, cells)) or all(map(_QUARTER.fullmatch, cells)) else []
-    )
+    is_named = all(map(month_number, cells)) or all(map(_QUARTER.fullmatch, cells))
+    return [first] if is_numbered or is_named else []
 
 
 def _are_steps(table: Table, prefix: str, steps: dict[str, str]) -> bool:
-    """Names such as `Week 1` say so. A few such as x1, with other numbers beside them, are measurements."""
+    """Whether numbered columns are steps, as `Week 1` is. x1 to x20 beside other numbers are measurements."""
     (first, *others), named = table.columns, table.options.id or ""
     if first not in steps and (part_of(prefix) or prefix in ("d", "t", "w", "period", "step")):
         return True
     if not (named or table.kinds[first] is Kind.TEXT or key(first).endswith("id")):
         return False
-    numbers = (name for name in others if name not in steps and table.kinds[name] is Kind.NUMBER)
-    counts_far = not prefix or int([*steps.values()][-1]) > 50
-    return counts_far or all(
-        SUMMARY.match(name) or name in named or key(name).endswith("id") for name in numbers
-    )
+    if not prefix or int([*steps.values()][-1]) > 50:
+        return True
+    numbers = (name for name in table.of_kind(Kind.NUMBER, others) if name not in steps)
+    return all(SUMMARY.match(name) or name in named or key(name).endswith("id") for name in numbers)
 
 
 def _within_a_year(table: Table, columns: list[str], year: str, parts: dict[str, str]) -> Header | None:
@@ -129,11 +121,8 @@ def _within_a_year(table: Table, columns: list[str], year: str, parts: dict[str,
     if (prefix, len(numbers)) == ("m", 13):  # The Bureau of Labor Statistics calls a year's average M13.
         numbers.popitem()
     name = _PARTS_OF_A_YEAR.get(len(numbers), "")
-    return (
-        Header(name, numbers, [year, name])
-        if name and (name.startswith(prefix) or name == part_of(prefix))
-        else None
-    )
+    is_named_so = name and (name.startswith(prefix) or name == part_of(prefix))
+    return Header(name, numbers, [year, name]) if is_named_so else None
 
 
 def _numbered(columns: list[str]) -> tuple[str, dict[str, str]]:
@@ -152,20 +141,16 @@ def _times_of_day(table: Table, columns: list[str]) -> dict[str, str]:
         clocks = {name: f"{name[:2]}:{name[2:]}" for name in columns if re.fullmatch(r"\d{4}", name)}
     prefix, numbers = _numbered(columns)
     if len(clocks) >= 3:
-        written = Table(
-            pa.table({"header": [*clocks.values()]}), Origin(table.origin.name, "time"), table.options
-        )
+        written = Table(pa.table({"header": [*clocks.values()]}), Origin(table.origin.name, "time"))
         seconds = read_clock(written, "header") // np.timedelta64(1, "s")
         if (falls := np.diff(seconds, prepend=0) < 0).sum() == 1:  # The columns run on past midnight.
             seconds += 86_400 * falls.cumsum()
-        return dict(zip(clocks, map(_as_clock, seconds), strict=True))
-    if prefix not in _PARTS_OF_A_DAY or len(numbers) not in (24, 48, 96):
+    elif prefix in _PARTS_OF_A_DAY and len(numbers) in (24, 48, 96):
+        clocks, seconds = numbers, np.arange(0, 86_400, 86_400 // len(numbers))
+    else:
         return {}
-    return dict(zip(numbers, map(_as_clock, range(0, 86_400, 86_400 // len(numbers))), strict=True))
-
-
-def _as_clock(seconds: int) -> str:
-    return f"{seconds // 3600}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    times = (f"{second // 3600}:{second // 60 % 60:02}:{second % 60:02}" for second in seconds)
+    return dict(zip(clocks, times, strict=True))
 
 
 def _refuse_unread_layouts(table: Table, is_dated: bool) -> None:

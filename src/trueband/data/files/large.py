@@ -60,14 +60,11 @@ def _typed(path: Path, options: ReadOptions) -> Table | None:
 
 def _type_of(name: str, cells: pa.ChunkedArray, options: ReadOptions) -> pa.DataType:
     """Whole numbers stay text, since they may be names such as 06."""
+    is_id = key(name) in key(options.id or "") or key(name).endswith("id")
     with suppress(pa.ArrowInvalid):
         if key(name) in {*TIME_NAMES, "cutoff"}:
             return cells.cast(_TIMESTAMP).type
-        if (
-            shown_mark(cells) == "."
-            and key(name) not in key(options.id or "")
-            and not key(name).endswith("id")
-        ):
+        if shown_mark(cells) == "." and not is_id:
             return cells.cast(pa.float64()).type
     return pa.string()
 

@@ -38,14 +38,14 @@ class _Shape:
     def has_number(self, row: Row) -> bool:
         return any(kind_of(row[at]) is Kind.NUMBER for at in self.numbers)
 
+    def has_time(self, row: Row) -> bool:
+        """Whether it has a date or, in a table with no dates, a number in the first column of numbers."""
+        if self.dates:
+            return self.has_date(row)
+        return any(kind_of(row[at]) is Kind.NUMBER for at in self.numbers[:1])
+
     def is_summary(self, row: Row) -> bool:
-        """A row such as a total, which has no time of its own."""
-        timed = (
-            self.has_date(row)
-            if self.dates
-            else any(kind_of(row[at]) is Kind.NUMBER for at in self.numbers[:1])
-        )
-        return not timed and any(map(SUMMARY.match, row))
+        return not self.has_time(row) and any(map(SUMMARY.match, row))
 
     def is_data(self, row: Row) -> bool:
         if self.dates:
@@ -68,9 +68,9 @@ class _Shape:
         )
 
     def is_footer(self, row: Row, set_apart: bool) -> bool:
-        """A last row that is doubtful is not a footer, so that its fault is named and not passed over."""
+        """A doubtful last row counts as data, so that a fault in it is reported and not dropped unseen."""
         keys = self.dates or self.numbers[:1]
-        if self.has_date(row) or not keys or (not self.dates and kind_of(row[keys[0]]) is Kind.NUMBER):
+        if self.has_time(row) or not keys:
             return False
         label = row[keys[0]]
         if self.is_summary(row):
@@ -139,7 +139,7 @@ def _refuse_second_table(cells: pa.Table, shape: _Shape, origin: Origin) -> None
 
 
 def _refuse_second_wide_table(cells: pa.Table, start: int, header: Row, origin: Origin) -> None:
-    """Its header holds numbers as records do, so it is known by repeating the first header's cells."""
+    """A wide header holds numbers as data does, so a second one is known by the cells that it repeats."""
     alike = reduce(pc.or_kleene, (pc.equal(cells[at][start:], header[at]) for at in range(len(header))[:2]))
     for at in (start + np.flatnonzero(alike.fill_null(False))[:50]).tolist():
         above, row = _rows(cells[at - 1 : at + 1])
@@ -160,7 +160,7 @@ def _is_record(row: Row) -> bool:
     return Kind.NUMBER in kinds[1:] and (kinds[0] is Kind.NUMBER or Kind.DATE in kinds)
 
 
-def _numbers_columns(row: Row) -> bool:
+def _is_wide_header(row: Row) -> bool:
     """Whether a row is labels and years or steps, one after the other, as a wide table's header is."""
     numbers = [int(cell) for cell in row if re.fullmatch("[0-9]{1,4}", cell)]
     enough = len(numbers) >= (3 if min(numbers, default=0) >= 1600 else 8)
@@ -179,7 +179,7 @@ def _header(top: list[Row], shape: _Shape) -> tuple[int | None, int]:
     first = next((at for at, row in enumerate(top) if shape.is_data(row)), len(top))
     for at in range(min(first + 1, len(top))):
         has_header = at > 0 and all(kind_of(cell) is Kind.TEXT for cell in top[at - 1])
-        if _numbers_columns(top[at]) and not (has_header or kind_of(top[at][0]) is Kind.DATE):
+        if _is_wide_header(top[at]) and not (has_header or kind_of(top[at][0]) is Kind.DATE):
             return at, at + 1
     above = [at for at in range(first) if any(top[at]) and not shape.has_date(top[at])]
     if not above:
@@ -225,8 +225,7 @@ def _without_padding(body: pa.Table, header: Row, shape: _Shape) -> tuple[pa.Tab
     suspects = pc.or_(pc.less(body[0], "!"), pc.equal(body[0], header[0]))
     for at in shape.dates[:1]:
         # Patterns are slow, so they see only the dates that are blank, begin with a letter or end as a total.
-        worded = pc.or_(pc.greater(body[at], "A"), pc.ends_with(body[at], "otal"))
-        suspects = pc.or_(suspects, worded)
+        suspects = reduce(pc.or_, [suspects, pc.greater(body[at], "A"), pc.ends_with(body[at], "otal")])
     places = np.flatnonzero(suspects.fill_null(True).to_numpy())
     if not len(places):
         return body, range(len(body))

@@ -66,9 +66,8 @@ def _tidy(text: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArray:
         text = pc.utf8_normalize(pc.replace_substring_regex(text, r"\p{No}", "?"), "NFKC")
         # 5% is 5 only among other percentages: beside 0.05 it would be a hundred times too large.
         if 2 * _count(percent := pc.match_substring(text, "%")) > len(text) - text.null_count:
-            text = pc.if_else(
-                pc.or_(percent, pc.equal(text, "0")), pc.replace_substring_regex(text, r"\s*%", ""), "?"
-            )
+            bare = pc.replace_substring_regex(text, r"\s*%", "")
+            text = pc.if_else(pc.or_(percent, pc.equal(text, "0")), bare, "?")
         for pattern, replacement in _REWRITES:
             text = pc.replace_substring_regex(text, pattern, replacement)
     return text
@@ -91,10 +90,7 @@ def shown_mark(text: pa.ChunkedArray) -> str | None:
 
 
 def parse_numbers(
-    text: pa.ChunkedArray,
-    decimal: str | None,
-    missing: Sequence[str],
-    settle: Settle,
+    text: pa.ChunkedArray, decimal: str | None, missing: Sequence[str], settle: Settle
 ) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
     """The column's numbers, NaN where there is none, and the rows that hold something else.
 
@@ -126,7 +122,7 @@ def parse_numbers(
 def _points_are_decimal(
     text: pa.ChunkedArray, numbers: np.ndarray, decimal: str | None, settle: Settle
 ) -> bool:
-    """For plain numbers, of which none or all have a point. A mixture needs a look at every cell."""
+    """Whether the quick cast stands: no cell has a point, or all have one and it is the decimal mark."""
     points = _count(pc.match_substring(text, "."))
     if points and not decimal and points == len(text) - text.null_count == np.isfinite(numbers).sum():
         return settle(text.drop_null()[:_SAMPLE]) == "."
@@ -143,7 +139,7 @@ def likely_mark(text: pa.ChunkedArray, separator: str, column: str, origin: Orig
     # 987 among 1,012 and 1,034 belongs with them only if the mark groups thousands.
     grouped = bare.any() and bare.max() < 1000 and np.median(bare[bare > 0]) > 10 * np.median(small)
     usual = "," if separator == ";" else "."
-    # Programs that write decimal commas keep clear of them by another separator.
+    # A mark that is also the separator groups thousands: files with decimal commas use another separator.
     if grouped != (written == usual) or written == separator:
         return usual
     raise origin.error(

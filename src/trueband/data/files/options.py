@@ -4,6 +4,7 @@ import codecs
 import re
 from dataclasses import dataclass
 from typing import Literal, get_args
+from zoneinfo import ZoneInfo, available_timezones
 
 from trueband.support.errors import InputError, unknown
 from trueband.support.messages import option, quoted
@@ -92,13 +93,9 @@ def _check_encoding(name: str) -> None:
 
 
 def _check_timezone(name: str) -> None:
-    from zoneinfo import ZoneInfo, available_timezones
-
     try:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        alike = [
-            zone for zone in sorted(available_timezones()) if name.lower().replace(" ", "_") in zone.lower()
-        ]
-        hint = alike[0] if alike else "Europe/Paris"
+        alike = (zone for zone in available_timezones() if name.lower().replace(" ", "_") in zone.lower())
+        hint = min(alike, default="Europe/Paris")
         raise InputError(f"Unknown time zone {quoted(name)}. Give a name such as {hint}.") from None

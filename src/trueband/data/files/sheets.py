@@ -43,18 +43,17 @@ class Sheet:
 
 def open_sheet(path: Path, options: ReadOptions) -> Sheet:
     """The file's first bytes say what it is, whatever its name."""
-    origin = Origin(str(path))
+    origin = Origin(str(path), "row", lambda row: row + 1)
     try:
         if path.is_dir():
-            return _parquet_folder(path, origin)
+            return Sheet(_parquet_folder(path, origin), origin, named=True)
         raw = read_unpacked(path, origin)
         if not raw or raw.isspace():
             raise origin.error("the file is empty.")
         if raw.startswith((ZIP, b"\xd0\xcf\x11\xe0")):
-            cells = _from_rows(workbook_rows(raw, options.sheet, origin), origin)
-            return Sheet(cells, Origin(origin.name, "row", lambda row: row + 1))
+            return Sheet(_from_rows(workbook_rows(raw, options.sheet, origin), origin), origin)
         if raw.startswith(PARQUET):
-            return _parquet(raw, origin)
+            return Sheet(_parquet(raw), origin, named=True)
         raw, encoding = _utf8(raw, options, origin)
         if is_tsf(raw):
             return Sheet(*read_tsf(raw.decode("utf-8-sig"), origin.name), named=True)
@@ -88,15 +87,13 @@ def delimited(raw: bytes, options: ReadOptions, origin: Origin) -> Sheet:
     sample = [line.decode(errors="ignore") for line in lines[len(lines) // 3 : 2 * len(lines) // 3 + 1][-9:]]
     separator = options.separator or _sniff(sample)
     width = max((len(row) for row in csv.reader(sample, delimiter=separator)), default=1)
-    if width > MAX_COLUMNS:
-        raise origin.error(f"has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
+    columns = _column_numbers(width, origin)
     uneven: dict[int, list[str]] = {}
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
         uneven[row.number - 1] = next(csv.reader([row.text], delimiter=separator, skipinitialspace=True))
         return "skip"
 
-    columns = [str(number) for number in range(width)]
     cells = pyarrow.csv.read_csv(
         pa.BufferReader(raw),
         pyarrow.csv.ReadOptions(
@@ -120,9 +117,8 @@ def delimited(raw: bytes, options: ReadOptions, origin: Origin) -> Sheet:
     if any(f'{separator} "' in line.replace('""', "") for line in sample):
         cells = pa.table([pc.utf8_trim(column, ' "') for column in cells.columns], cells.column_names)
     origin = Origin(origin.name, "line", lambda row: _line_number(cells, row))
-    if not raw[-99:].rstrip().endswith(b'"') and any(
-        (column[-1].as_py() or "").endswith(("\n", "\r")) for column in cells.columns
-    ):
+    ends_in_break = any((column[-1].as_py() or "").endswith(("\n", "\r")) for column in cells.columns)
+    if ends_in_break and not raw[-99:].rstrip().endswith(b'"'):
         raise origin.error(f"a quotation mark on {origin.at(len(cells) - 1)} is never closed.")
     return Sheet(cells, origin, separator=separator, width=lambda row: len(uneven.get(row, columns)))
 
@@ -147,21 +143,25 @@ def _restore(cells: pa.Table, uneven: dict[int, list[str]], origin: Origin) -> p
     return joined.take(np.argsort(np.concatenate([others, places]), kind="stable"))
 
 
-def _from_rows(rows: Sequence[Sequence[str]], origin: Origin) -> pa.Table:
-    if (width := max(map(len, rows))) > MAX_COLUMNS:
+def _column_numbers(width: int, origin: Origin) -> list[str]:
+    if width > MAX_COLUMNS:
         raise origin.error(f"has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
+    return [str(number) for number in range(width)]
+
+
+def _from_rows(rows: Sequence[Sequence[str]], origin: Origin) -> pa.Table:
+    numbers = _column_numbers(max(map(len, rows)), origin)
     columns = [pa.array([cell or None for cell in column], pa.string()) for column in zip_longest(*rows)]
-    return pa.table(columns, [str(number) for number in range(width)])
+    return pa.table(columns, numbers)
 
 
 def _line_number(cells: pa.Table, row: int) -> int:
     """A row's line in the file, where a quoted cell may take up several."""
-    return (
-        row + 1 + sum(pc.sum(pc.count_substring(column[:row], "\n")).as_py() or 0 for column in cells.columns)
-    )
+    breaks = (pc.sum(pc.count_substring(column[:row], "\n"), min_count=0).as_py() for column in cells.columns)
+    return row + 1 + sum(breaks)
 
 
-def _parquet(raw: bytes, origin: Origin) -> Sheet:
+def _parquet(raw: bytes) -> pa.Table:
     from pyarrow.parquet import ParquetFile
 
     cells = ParquetFile(pa.BufferReader(raw)).read()
@@ -172,10 +172,10 @@ def _parquet(raw: bytes, origin: Origin) -> Sheet:
             periods = pd.PeriodIndex.from_ordinals(columns[at].cast(pa.int64()).to_numpy(), freq=period[1])
             columns[at] = pa.array(periods.to_timestamp())
     titles = [re.sub(r"__index_level_\d+__", "", title) for title in cells.column_names]
-    return Sheet(pa.table(columns, titles), Origin(origin.name, "row", lambda row: row + 1), named=True)
+    return pa.table(columns, titles)
 
 
-def _parquet_folder(folder: Path, origin: Origin) -> Sheet:
+def _parquet_folder(folder: Path, origin: Origin) -> pa.Table:
     """As Spark, DuckDB and Arrow write one table. A folder such as `store=7` adds that column, as text."""
     parts, size, unpacked = [], 0, 0
     for path in sorted(folder.rglob("*")):
@@ -184,7 +184,7 @@ def _parquet_folder(folder: Path, origin: Origin) -> Sheet:
             continue
         if not (raw := read_unpacked(path, Origin(str(path)))).startswith(PARQUET):
             raise origin.error(f"a folder must hold Parquet files only, and {quoted(path.name)} is none.")
-        cells = _parquet(raw, origin).cells
+        cells = _parquet(raw)
         for column, _, text in (map(unquote, name.partition("=")) for name in names[:-1] if "=" in name):
             if column not in cells.column_names:
                 value = pa.scalar(None if text == _NULL_PARTITION else text, pa.string())
@@ -195,5 +195,4 @@ def _parquet_folder(folder: Path, origin: Origin) -> Sheet:
         parts.append(cells)
     if not parts:
         raise origin.error("the folder holds no Parquet file.")
-    cells = pa.concat_tables(parts, promote_options="permissive")
-    return Sheet(cells, Origin(origin.name, "row", lambda row: row + 1), named=True)
+    return pa.concat_tables(parts, promote_options="permissive")

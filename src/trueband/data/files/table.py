@@ -1,9 +1,9 @@
 """A table file's rows under clean column names. Cells stay text until they are asked for as something."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -26,7 +26,7 @@ from trueband.support.messages import Origin, names, option, quoted
 class Table:
     cells: pa.Table
     origin: Origin  # Turns a row's position into its line in the file, for messages.
-    options: ReadOptions
+    options: ReadOptions = field(default_factory=ReadOptions)
     separator: str = ""
     encoding: str = ""
 
@@ -38,8 +38,7 @@ class Table:
         """The column of this name or, failing that, the one that differs only in case and punctuation."""
         if name in self.columns:
             return name
-        bare = {column: re.sub(r" \(column \d+\)$", "", column) for column in self.columns}
-        found = [column for column in bare if key(name) and key(bare[column]) == key(name)]
+        found = self.named({key(name)} - {""})
         if len(found) > 1:
             raise self.origin.error(
                 f"{quoted(name)} could be any of the columns {names(found)}. Name one in full."
@@ -50,6 +49,11 @@ class Table:
         if (found := self.find(name)) is None:
             raise self.origin.error(str(unknown("column", name, self.columns[:200])))
         return found
+
+    def named(self, keys: Collection[str], among: Collection[str] | None = None) -> list[str]:
+        """The columns whose names have one of these keys, before any number that tells equal names apart."""
+        columns = self.columns if among is None else among
+        return [column for column in columns if key(re.sub(r" \(column \d+\)$", "", column)) in keys]
 
     def is_text(self, column: str) -> bool:
         return self.cells[column].type in (pa.string(), pa.large_string())
@@ -65,10 +69,28 @@ class Table:
             return []
         return [str(filled[row].as_py()).strip() for row in range(0, len(filled), len(filled) // 25 + 1)]
 
+    def matches(self, column: str, pattern: str) -> bool:
+        """Whether every cell of the column's sample has this form."""
+        return all(re.fullmatch(pattern, cell) for cell in self.sample(column))
+
+    def has_times_of_day(self, column: str) -> bool:
+        return any(re.search(r"\d:\d\d", cell.replace("00:00:00", "")) for cell in self.sample(column))
+
+    def count_distinct(self, *columns: str) -> int:
+        return len(self.cells.group_by(list(columns)).aggregate([]))
+
+    def quote(self, column: str, rows: Sequence[int] | np.ndarray) -> str:
+        """Some of a column's cells with their lines, for a message."""
+        text = self.text(column)
+        return self.origin.cells(list(rows), (text[int(row)] for row in rows))
+
     @cached_property
     def kinds(self) -> dict[str, Kind]:
         """What each column mostly holds."""
         return {column: usual_kind(map(kind_of, self.sample(column))) for column in self.columns}
+
+    def of_kind(self, kind: Kind, among: Collection[str] | None = None) -> list[str]:
+        return [column for column in (self.columns if among is None else among) if self.kinds[column] is kind]
 
     def numbers(self, column: str, earlier: Sequence[float] = ()) -> NDArray[np.float64]:
         """A column of measurements, NaN where one is missing. Anything else in it is refused by line.
@@ -107,15 +129,10 @@ class Table:
         if self.kinds[column] in (Kind.NUMBER, Kind.BLANK):
             with suppress(InputError):
                 numbers, bad = self._numbers(column)
-                if (not len(bad) or "text" in self.options.missing) and not self._holds_codes(
-                    column, numbers
-                ):
+                is_numeric = not len(bad) or "text" in self.options.missing
+                if is_numeric and not self._holds_codes(column, numbers):
                     return pd.Series(numbers, copy=False)
         return pc.utf8_trim_whitespace(self.cells[column]).to_pandas()
-
-    def frame(self) -> pd.DataFrame:
-        """Every column, as `values` gives it."""
-        return pd.DataFrame({column: self.values(column) for column in self.columns})
 
     def _holds_codes(self, column: str, numbers: NDArray[np.float64]) -> bool:
         """Whether whole numbers have a leading zero, or more digits than a float holds."""
@@ -148,9 +165,7 @@ class Table:
     @cached_property
     def shown_mark(self) -> str | None:
         """The decimal mark, if the cells show one and only one."""
-        numeric = (
-            column for column in self.columns if self.is_text(column) and self.kinds[column] is Kind.NUMBER
-        )
+        numeric = filter(self.is_text, self.of_kind(Kind.NUMBER))
         marks = {shown_mark(self.cells[column]) for column in numeric} - {None}
         return marks.pop() if len(marks) == 1 else None
 

@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 from epiweeks import Year
 
 from trueband.data.files.cells import PART_NAMES, Kind, key
-from trueband.data.files.dates import calendar_days, month_number
+from trueband.data.files.dates import Times, calendar_days, month_number
 from trueband.data.files.options import CDC_WEEKS, PERIODS
 from trueband.data.files.table import Table
-from trueband.data.files.timestamps import Stamps, Times, read_clock, read_stamps
+from trueband.data.files.timestamps import Stamps, read_clock, read_stamps
 from trueband.data.time.clocks import DAY, Fixed
 from trueband.data.time.placement import fit_times, fullness, label
 from trueband.support.messages import names, option, quoted
@@ -34,6 +34,7 @@ _RANGES = {
 }
 _YEAR_AND_COUNT = r"^(?:FY ?)?(?P<year>(?:19|20)\d\d)[-/ ]?(?P<letter>[WP]?)(?P<count>\d\d?)$"
 _WITH_CENTURY = r"^FY ?(\d\d[-/ ]?[WP])", r"20\1"
+_PART = r"(?i)^(?:[QMWHP]|HE|FY|Qtr|Quarter)?\s*(\d{1,4})(?:\.0+|[-/]\d\d)?$"  # Such as M01, 7.0 or 2023/24.
 _UNITS = {"hour": "m8[h]", "minute": "m8[m]", "second": "m8[s]"}
 
 
@@ -57,13 +58,13 @@ def read_instants(
 ) -> tuple[pd.Index, pd.DatetimeIndex | None]:
     """The times, with any offset honoured. Where the offset changes, also the times as a wall clock shows."""
     if not columns:
-        return pd.RangeIndex(len(table.cells)) if series is None else _counted(series), None
+        steps = range(len(table.cells)) if series is None else pd.Series(series).groupby(series).cumcount()
+        return pd.Index(steps), None
     table, columns = _with_year_apart(table, columns)
-    stamps = read_stamps(table, columns[0]) if len(columns) == 1 else _joined(table, columns)
-    times = _settled(stamps, table, columns[0], series) if isinstance(stamps, Stamps) else stamps
+    readings, offsets = read_stamps(table, columns[0]) if len(columns) == 1 else _joined(table, columns)
+    times, zone = _fullest(readings, table, columns[0], series), table.options.timezone
     if times.hasnans:
         raise _impossible(table, columns, times.isna())
-    zone, offsets = table.options.timezone, stamps.offsets if isinstance(stamps, Stamps) else None
     if offsets is not None:
         instants = (times - offsets).tz_localize("UTC")
         if not zone and (offsets != offsets[0]).any():
@@ -73,10 +74,6 @@ def read_instants(
     if zone and isinstance(times, pd.DatetimeIndex):
         times = times.tz_convert(zone) if times.tz else _localized(times, zone, table, series)
     return times, None
-
-
-def _counted(series: np.ndarray) -> pd.Index:
-    return pd.Index(pd.Series(series).groupby(series).cumcount())
 
 
 def _impossible(table: Table, columns: Sequence[str], bad: np.ndarray) -> Exception:
@@ -90,19 +87,14 @@ def _impossible(table: Table, columns: Sequence[str], bad: np.ndarray) -> Except
 
 def _with_year_apart(table: Table, columns: Sequence[str]) -> tuple[Table, Sequence[str]]:
     """2025-W53 or FY2024 P13 as two columns. 202405 is May, unless its column is named for weeks."""
-    name, first = key(columns[0]).removeprefix("year"), str(table.cells[columns[0]][0]).strip()
+    stated, first = table.options.date_format or "", str(table.cells[columns[0]][0]).strip()
     found = re.fullmatch(_YEAR_AND_COUNT, re.sub(*_WITH_CENTURY, first))
-    if (
-        not found
-        or len(columns) > 1
-        or "%" in (table.options.date_format or "")
-        or re.fullmatch(r"\d{5}", first)
-    ):
+    if not found or len(columns) > 1 or "%" in stated or re.fullmatch(r"\d{5}", first):
         return table, columns
     text = pc.replace_substring_regex(table.text(columns[0]), *_WITH_CENTURY)
     if (parts := pc.extract_regex(text, _YEAR_AND_COUNT).combine_chunks()).null_count:
         return table, columns
-    stated, most = table.options.date_format, pc.max(parts.field("count").cast(pa.int8())).as_py()
+    name, most = key(columns[0]).removeprefix("year"), pc.max(parts.field("count").cast(pa.int8())).as_py()
     if found["letter"] == "P" or stated == PERIODS or (name.endswith("period") and most == 13):
         count = "period"
     elif found["letter"] or stated == CDC_WEEKS or name in PART_NAMES["week"]:
@@ -125,10 +117,8 @@ def calendar_of(table: Table, columns: Sequence[str]) -> str | None:
         return PERIODS if part == "period" else None
     long_years = np.unique(_part(table, columns[0], "year")[_part(table, columns[1], "week") == 53])
     only_cdc = any(Year(year).totalweeks() > Year(year, "iso").totalweeks() for year in long_years.tolist())
-    is_named = key(columns[1]).startswith(("mmwr", "epi")) or re.search(
-        r"(?i)\bw?ili\b", " ".join(table.columns)
-    )
-    return CDC_WEEKS if only_cdc or is_named else None
+    is_influenza = re.search(r"(?i)\bw?ili\b", " ".join(table.columns))  # As in ILINet's files.
+    return CDC_WEEKS if only_cdc or is_influenza or key(columns[1]).startswith(("mmwr", "epi")) else None
 
 
 def _part_of_year(table: Table, column: str) -> str:
@@ -145,7 +135,7 @@ def _part_of_year(table: Table, column: str) -> str:
 
 def _joined(table: Table, columns: Sequence[str]) -> Stamps:
     """A date and a time of day, or year, month, day and so on: by their names, or else in that order."""
-    clocks = [column for column in columns if table.kinds[column] is Kind.CLOCK]
+    clocks = table.of_kind(Kind.CLOCK, columns)
     rest = [column for column in columns if column not in clocks]
     dated = bool(rest) and (table.kinds[rest[0]] is Kind.DATE or key(rest[0]) in ("date", "datum"))
     dated = dated and part_of(rest[0]) != "year"
@@ -161,19 +151,16 @@ def _joined(table: Table, columns: Sequence[str]) -> Stamps:
         )
     numbers = {part: _part(table, column, part) for part, column in parts.items()}
     _refuse_shifted_years(table, numbers)
-    clock = sum(
-        (numbers[part].astype(unit) for part, unit in _UNITS.items() if part in numbers),
-        np.timedelta64(0, "us"),
-    )
-    clock = clock + read_clock(table, clocks[0]) if clocks else clock
-    stamps = read_stamps(table, rest[0]) if dated else Stamps({"": _days(numbers, calendar_of(table, rest))})
-    if isinstance(stamps, pd.DatetimeIndex):
-        stamps = Stamps({"": stamps.tz_localize(None).to_numpy()})
-    elif not isinstance(stamps, Stamps):
+    clock = read_clock(table, clocks[0]) if clocks else np.timedelta64(0, "us")
+    clock = sum((numbers[part].astype(unit) for part, unit in _UNITS.items() if part in numbers), clock)
+    if not dated:
+        return Stamps({"": pd.DatetimeIndex(_days(numbers, calendar_of(table, rest)) + clock)})
+    readings, offsets = read_stamps(table, rest[0])
+    if not all(isinstance(days, pd.DatetimeIndex) for days in readings.values()):
         raise table.origin.error(
             f"{quoted(rest[0])} must hold dates. Name another column with {option('time')}."
         )
-    return Stamps({order: days + clock for order, days in stamps.readings.items()}, stamps.offsets)
+    return Stamps({order: days.tz_localize(None) + clock for order, days in readings.items()}, offsets)
 
 
 def _refuse_shifted_years(table: Table, parts: dict[str, np.ndarray]) -> None:
@@ -190,12 +177,9 @@ def _refuse_shifted_years(table: Table, parts: dict[str, np.ndarray]) -> None:
 
 
 def _part(table: Table, column: str, part: str) -> np.ndarray:
+    """The numbers in a column that holds one part of each time, such as the month."""
     codes, texts = pd.factorize(table.text(column).to_pandas())
-    digits = (
-        pd.Series(texts)
-        .str.extract(r"(?i)^(?:[QMWHP]|HE|FY|Qtr|Quarter)?\s*(\d{1,4})(?:\.0+|[-/]\d\d)?$")[0]
-        .astype(float)
-    )
+    digits = pd.Series(texts).str.extract(_PART)[0].astype(float)
     if part == "month":
         digits = digits.fillna(pd.Series([month_number(text) for text in texts], dtype=float))
     low, high = _RANGES[part]
@@ -218,14 +202,13 @@ def _days(parts: dict[str, np.ndarray], calendar: str | None) -> Times:
         return np.where(real, firsts + (7 * (parts["week"] - 1)).astype("m8[D]"), np.datetime64("NaT", "D"))
     if "day of year" in parts:
         return calendar_days(years, ones, ones) + (parts["day of year"] - 1).astype("m8[D]")
-    return calendar_days(
-        years, parts.get("month", 3 * parts.get("quarter", ones) - 2), parts.get("day", ones)
-    )
+    months = parts.get("month", 3 * parts.get("quarter", ones) - 2)
+    return calendar_days(years, months, parts.get("day", ones))
 
 
-def _settled(stamps: Stamps, table: Table, column: str, series: np.ndarray | None) -> pd.Index:
-    readings = {order: pd.DatetimeIndex(wall) for order, wall in stamps.readings.items()}
-    if len(readings) == 1 or any(times.hasnans for times in readings.values()):
+def _fullest(readings: dict[str, pd.Index], table: Table, column: str, series: np.ndarray | None) -> pd.Index:
+    """Of day first, month first and year first, the reading that leaves the fewest gaps in its grid."""
+    if len(readings) == 1:
         return next(iter(readings.values()))
     full = {order: fullness(times, series) for order, times in readings.items()}
     best, second = sorted(full, key=full.__getitem__, reverse=True)[:2]
@@ -233,9 +216,8 @@ def _settled(stamps: Stamps, table: Table, column: str, series: np.ndarray | Non
         return readings[best]
     row = int((readings[best] != readings[second]).argmax())
     meanings = " or ".join(f"{readings[order][row]:%d %B %Y}".lstrip("0") for order in (best, second))
-    cell = table.origin.cells([row], [table.text(column)[row]])
     raise table.origin.error(
-        f"the dates in {quoted(column)} read either way: {cell} may be {meanings}. "
+        f"the dates in {quoted(column)} read either way: {table.quote(column, [row])} may be {meanings}. "
         f"Set {option('date_format')} to {' or '.join(readings)}."
     )
 
@@ -256,9 +238,9 @@ def _localized(times: pd.DatetimeIndex, zone: str, table: Table, series: np.ndar
     if (times == times.normalize()).all():
         return times  # Plain dates are the same in any zone.
     # Of the two rows for an hour that repeats, the one nearer the file's older end is in summer time.
-    moves = np.sign(np.diff(times.asi8))
+    is_rising = np.sign(np.diff(times.asi8)).sum() >= 0
     rows = pd.DataFrame({"time": times, "series": 0 if series is None else series})
-    later = rows.duplicated(keep="first" if moves.sum() >= 0 else "last").to_numpy()
+    later = rows.duplicated(keep="first" if is_rising else "last").to_numpy()
     zoned = times.tz_localize(zone, ambiguous=~later, nonexistent="NaT")
     if len(skipped := np.flatnonzero(zoned.isna())):
         cells = table.origin.cells(skipped.tolist(), (label(times[row]) for row in skipped))

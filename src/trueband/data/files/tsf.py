@@ -45,11 +45,6 @@ def read_tsf(text: str, name: str) -> tuple[pa.Table, Origin]:
     ids = [fields[0] for fields in series]
     if len(set(ids)) < len(ids):
         ids = [" / ".join(compress(fields, (kind != "date" for kind in kinds))) for fields in series]
-    cells = pa.table(
-        {
-            "unique_id": pa.array(ids, pa.string()).take(rows),
-            "ds": times,
-            "y": pc.if_else(pc.equal(y, "?"), None, y),
-        }
-    )
+    y = pc.if_else(pc.equal(y, "?"), None, y)
+    cells = pa.table({"unique_id": pa.array(ids, pa.string()).take(rows), "ds": times, "y": y})
     return cells, origin.among(rows)

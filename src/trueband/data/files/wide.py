@@ -10,15 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trueband.data.files.categories import groups, labels, subset
-from trueband.data.files.cells import (
-    BLANKS,
-    OUTCOME_NAMES,
-    SUMMARY,
-    Kind,
-    key,
-    kind_of,
-    range_start,
-)
+from trueband.data.files.cells import BLANKS, OUTCOME_NAMES, SUMMARY, Kind, key, kind_of, range_start
 from trueband.data.files.columns import id_column, listed, measures, refuse_joined_series, time_columns
 from trueband.data.files.dates import month_number
 from trueband.data.files.headers import Header, find_header
@@ -46,7 +38,7 @@ class Wide(NamedTuple):
         return key(self.table.options.time or "") == "none"
 
     def beside(self) -> Table:
-        """The other columns of times and text. A number beside a whole row is no forecast, so it goes."""
+        """The columns of times and text. Other numbers describe a whole row, so they are left out."""
         table, cells = self.table, {}
         for column in (name for name in table.columns if name not in self.header.labels):
             if column in self.header.time:
@@ -87,9 +79,7 @@ class Wide(NamedTuple):
         elif self.header.name in self.ids or self.ignores_times:
             kept[:] = kept.any(1, keepdims=True)
         elif len(self.header.time) == 3 and self.header.name in ("day", "month"):
-            kept &= ~pc.match_substring_regex(y, _PADDING_DAY).fill_null(False).to_numpy(False).reshape(
-                -1, size
-            )
+            kept &= ~np.asarray(pc.match_substring_regex(y, _PADDING_DAY).fill_null(False)).reshape(-1, size)
         if not kept.any():
             raise self.table.origin.error("there are no rows of data.")
         grids = np.indices(kept.shape, np.int32, sparse=True)
@@ -111,9 +101,8 @@ def as_long(table: Table | Wide) -> Table:
 
 def read_long_or_wide(path: str | Path, options: ReadOptions | None = None) -> Table | Wide:
     options = options or ReadOptions()
-    table = _without_yearly_averages(
-        _in_named_zone(read_large_table(Path(path), options) or read_table(path, options))
-    )
+    table = read_large_table(Path(path), options) or read_table(path, options)
+    table = _without_yearly_averages(_in_named_zone(table))
     y = options.y or "y"
     if table.find(y) and (options.y or not {"X", "Y"} <= set(table.columns)):  # Those two are coordinates.
         return table
@@ -129,7 +118,7 @@ def read_long_or_wide(path: str | Path, options: ReadOptions | None = None) -> T
 
 
 def _without_summary_rows(table: Table) -> Table:
-    """The last rows may be totals or averages. Among rows that are named series, Max is one more name."""
+    """The last rows may be totals or averages. Where rows are series, Max may be the name of one."""
     names = table.cells[0]
     are_series = kind_of(first := str(names[0])) is Kind.TEXT and not month_number(first)
     stop = len(names)
@@ -150,7 +139,7 @@ def _without_yearly_averages(table: Table) -> Table:
 
 
 def _in_named_zone(table: Table) -> Table:
-    """Grid operators put the zone above their ranges of times, and an empty row in spring's lost hour."""
+    """Power grid operators name the zone in the header, and keep an empty row for the hour it skips."""
     column = table.columns[0]
     zone, first = re.search(r"\b([CEW])ET/\1EST\b", column), str(table.cells[column][0])
     if not zone or range_start(first) == first:
@@ -185,10 +174,10 @@ def _naming_rows(table: Table, header: Header) -> list[str]:
     """One column that tells apart the rows of a time or, failing that, as many as it takes."""
     size, start = len(table.cells), table.columns.index(next(iter(header.labels)))
     others = [name for name in table.columns if name not in header.labels and name not in header.time]
-    texts = [name for name in others if table.kinds[name] is Kind.TEXT]
+    texts = table.of_kind(Kind.TEXT, others)
     likely = [name for name in others if name in (*texts, table.columns[0]) or key(name).endswith("id")]
     likely.sort(key=lambda name: table.kinds[name] is Kind.DATE)
-    whole = (name for name in table.columns[:start] if all(map(str.isdecimal, table.sample(name))))
+    whole = (name for name in table.columns[:start] if table.matches(name, r"\d+"))
     candidates = [*likely, *(name for name in whole if name in others and not SUMMARY.match(name))]
     times = [labels(table, name).codes for name in header.time if name != header.name]
     codes = {name: labels(table, name).codes for name in candidates}

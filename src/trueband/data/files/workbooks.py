@@ -6,6 +6,7 @@ import warnings
 import zipfile
 import zlib
 from functools import reduce
+from itertools import chain
 
 from trueband.data.files.compression import ZIP
 from trueband.support.errors import unknown
@@ -33,11 +34,9 @@ def workbook_rows(raw: bytes, sheet: str | None, origin: Origin) -> list[list[st
             sheets[title] = page.to_python(skip_empty_area=False)
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise origin.error(f"cannot be read as a workbook: {quoted(error)}.") from None
-    filled = [title for title, rows in sheets.items() if rows]
     # A sheet of notes holds nothing but text.
-    tables = [
-        title for title in filled if any(not isinstance(cell, str) for row in sheets[title] for cell in row)
-    ] or filled
+    tables = [title for title in sheets if any(not isinstance(cell, str) for cell in chain(*sheets[title]))]
+    tables = tables or [title for title in sheets if sheets[title]]
     if not tables:
         raise origin.error("the workbook is empty.")
     if len(tables) > 1:
@@ -50,9 +49,8 @@ def _check_unopened(archive: zipfile.ZipFile, origin: Origin) -> None:
     for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
         # A cell that has only a format closes its own tag, and takes no memory.
         cells = re.findall(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^>/]*>', archive.read(name))
-        columns = (
-            reduce(lambda n, c: 26 * n + c - 64, letters, 0) for letters in {each for each, _ in cells}
-        )
+        letters = {column for column, _ in cells}
+        columns = (reduce(lambda number, letter: 26 * number + letter - 64, each, 0) for each in letters)
         _check_size(int(cells[-1][1]) if cells else 0, max(columns, default=0), origin)
 
 

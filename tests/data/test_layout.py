@@ -7,6 +7,8 @@ import zipfile
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from trueband.data.files import compression as packing
@@ -221,3 +223,9 @@ def test_a_workbook_with_a_far_off_cell_is_refused(read, cells):
     book.save(buffer)
     with pytest.raises(InputError, match="limit is 50,000,000 cells"):
         read(buffer.getvalue())
+
+
+def test_a_parquet_column_of_string_views_is_text(read):
+    buffer = io.BytesIO()
+    pq.write_table(pa.table({"y": pa.array(["1", None, "3"], pa.string_view())}), buffer)
+    np.testing.assert_array_equal(read(buffer.getvalue())["y"], [1, np.nan, 3])

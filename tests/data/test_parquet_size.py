@@ -119,4 +119,6 @@ def test_columns_of_every_layout_are_still_read(tmp_path):
         "y": [1.0, 2.0],
     }
     pq.write_table(pa.table(columns), tmp_path / "all")
-    assert read_table(tmp_path / "all").cells.equals(pq.read_table(tmp_path / "all"))
+    cells, stored = read_table(tmp_path / "all").cells, pq.read_table(tmp_path / "all")
+    assert cells.drop_columns("view").equals(stored.drop_columns("view"))
+    assert cells["view"].to_pylist() == ["a", None]

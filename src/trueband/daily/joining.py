@@ -9,7 +9,7 @@ import pandas as pd
 
 from trueband.daily.reading import Instants, Source, without_repeats
 from trueband.daily.state import TIMES, State
-from trueband.data.files.columns import appearance
+from trueband.data.files.ids import appearance
 from trueband.data.files.options import ReadOptions
 from trueband.data.files.times import keeps_to_wall_clock
 from trueband.data.time.clocks import DAY, Fixed

@@ -12,10 +12,12 @@ import pandas as pd
 from trueband.api.banding import label_codes
 from trueband.data.files.categories import groups, subset
 from trueband.data.files.cells import Kind
-from trueband.data.files.columns import listed, read_names
+from trueband.data.files.columns import listed
+from trueband.data.files.date_parts import calendar_of
+from trueband.data.files.ids import read_names
 from trueband.data.files.options import CDC_WEEKS, DATE_ORDERS, PERIODS, STEPS, YEARS, ReadOptions
 from trueband.data.files.table import Table
-from trueband.data.files.times import calendar_of, read_instants, read_times
+from trueband.data.files.times import read_instants, read_times
 from trueband.data.files.wide import read_long_table
 from trueband.data.hub.forecasts import is_hub
 from trueband.data.roles import Roles, Stated, find_roles

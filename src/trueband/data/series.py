@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from trueband.data.contract import cutoffs_error, override_cells
 from trueband.data.files.cells import FORECAST_NAMES, key
-from trueband.data.files.columns import listed, read_names
+from trueband.data.files.columns import listed
+from trueband.data.files.ids import read_names
 from trueband.data.files.options import ReadOptions as ReadOptions
 from trueband.data.files.table import Table
 from trueband.data.files.times import read_times

@@ -75,6 +75,12 @@ def key(name: str) -> str:
     return re.sub(r"[\W_]+", "", plain(name))
 
 
+def part_of(column: str) -> str | None:
+    """The part of a date that a column is named for."""
+    name = key(column)
+    return next((part for part, words in PART_NAMES.items() if name in words), None)
+
+
 def _keys(words: str) -> frozenset[str]:
     return frozenset(words.split())
 

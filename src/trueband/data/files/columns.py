@@ -4,29 +4,16 @@ A column is chosen where there is no doubt. Otherwise the error lists the candid
 """
 
 import re
-import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from itertools import takewhile
 
-import chardet
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from trueband.data.files.categories import combined
-from trueband.data.files.cells import (
-    FORECAST_NAMES,
-    ID_NAMES,
-    OUTCOME_NAMES,
-    TIME_NAMES,
-    Kind,
-    key,
-)
+from trueband.data.files.cells import FORECAST_NAMES, ID_NAMES, OUTCOME_NAMES, TIME_NAMES, Kind, key, part_of
 from trueband.data.files.table import Table
-from trueband.data.files.times import part_of, read_times
+from trueband.data.files.times import read_times
 from trueband.data.time.placement import fit_times
-from trueband.support.formulas import unescaped
 from trueband.support.messages import names, option, quoted
 
 _CALENDAR = ("year", "quarter", "month", "week", "day")
@@ -36,11 +23,9 @@ _ABOUT_THE_FILE = re.compile("updated?$|modified|exported|downloaded|^realtime|^
 _LABEL = re.compile("lat(itude)?|lon(gitude)?|elevation|(station|site|sensor|store|shop|sku)?(id|code|no)?")
 _START_END = {"start": "end", "from": "to", "von": "bis", "anfang": "ende"}
 _MEASURE = re.compile(r"([A-Z]{3} )?\W{0,3}\d[\d.,'\u2019]*\s?\D{0,6}")
-_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 _SERIES_NAME = re.compile(
     "(station|site|sensor|store|shop|sku|item|product|region|host|device|series|meter|branch|dept|zone)(no)?|.*id"
 )
-_CODE_PAGES = [f"cp{number}" for number in (*range(1250, 1259), 932, 949, 950)] + ["gb18030"]
 _PACKED_TIME = r"(19|20)\d\d[01]\d[0-3]\d(\d\d){0,3}(T\d+Z?)?"
 
 
@@ -69,7 +54,7 @@ def id_column(table: Table) -> str | None:
 def _evident_id(table: Table) -> str | None:
     """The only column of names that tells apart the rows of each date, where dates mostly have several."""
     dates, stated = table.of_kind(Kind.DATE), listed(table, table.options.time)
-    dates = table.named(list(map(key, stated)), dates) if stated else _dating_rows(dates)
+    dates = table.named(list(map(key, stated)), dates) if stated else _row_dates(dates)
     texts, rows = table.of_kind(Kind.TEXT), len(table.cells)
     has_parts = table.of_kind(Kind.CLOCK) or any(map(part_of, table.columns))
     if not texts or len(dates) != 1 or has_parts or table.options.repeats:
@@ -101,7 +86,7 @@ def refuse_joined_series(table: Table, time: list[str], free: list[str]) -> None
 
 
 def _splits_rows(table: Table, column: str, others: list[str]) -> bool:
-    """Whether a few names fill a column. Numbers are names if they come in blocks, or tell apart repeats."""
+    """Whether a column repeats a few names. Numbers count if they come in blocks or tell repeats apart."""
     rows, kind = len(table.cells), table.kinds[column]
     if part_of(column) or key(column) in ("weekday", "dayofweek") or kind not in (Kind.TEXT, Kind.NUMBER):
         return False
@@ -114,62 +99,6 @@ def _splits_rows(table: Table, column: str, others: list[str]) -> bool:
         return True
     labels = table.of_kind(Kind.TEXT, others) + table.of_kind(Kind.DATE, others)
     return any(table.count_distinct(name) < rows == table.count_distinct(name, column) for name in labels)
-
-
-def read_names(table: Table, columns: Sequence[str]) -> tuple[np.ndarray, list[tuple[str, ...]]]:
-    """A code for each row, and the series that each code stands for: its text in each of the id columns."""
-    found = [read_ids(table, column) for column in columns]
-    if len(columns) == 1 and not table.options.id:
-        _refuse_misspelt_name(table, columns[0], *found[0])
-    return combined(found, len(table.cells))
-
-
-def _refuse_misspelt_name(table: Table, column: str, codes: np.ndarray, ids: list[str]) -> None:
-    """A few rows of NORTH among many of North would be a series of their own, and leave gaps in the other."""
-    alike = pd.Series(ids, dtype=object).str.normalize("NFKC").str.casefold().str.rstrip(".")
-    if alike.is_unique:
-        return
-    counts = pd.Series(np.bincount(codes))
-    usual = counts.groupby(alike).transform("idxmax").to_numpy()
-    for rare in np.flatnonzero(5 * counts.to_numpy() <= counts.to_numpy()[usual]):
-        raise table.origin.error(
-            f"{table.origin.cells([int((codes == rare).argmax())], [ids[rare]])} looks like "
-            f"{quoted(ids[usual[rare]])}. Correct it, or set {option('id', column)} to keep them apart."
-        )
-
-
-def read_ids(table: Table, column: str) -> tuple[np.ndarray, list[str]]:
-    """A code for each row, and the identifier that each code stands for, as text."""
-    is_coded = pa.types.is_dictionary(table.cells[column].type)
-    codes, ids = pd.factorize((table.cells[column] if is_coded else table.text(column)).to_pandas())
-    if "" in ids:
-        row = int((codes == ids.get_loc("")).argmax())
-        raise table.origin.error(
-            f"{table.origin.at(row)} has no {quoted(column)}, so it belongs to no series."
-        )
-    if table.encoding == "cp1252" and not table.options.encoding:
-        _confirm_encoding(table, column, [name for name in ids if not name.isascii()])
-    # Spellings that look alike, such as with a no-break space, are one series under the first of them.
-    ids = pd.Index(list(map(unescaped, ids)))
-    looks = ids.map(appearance)
-    return looks.factorize()[0][codes], list(ids[~looks.duplicated()])
-
-
-def _confirm_encoding(table: Table, column: str, ids: list[str]) -> None:
-    """Names that were read as Windows 1252 may be in another code page. On short text no guess is sure."""
-    written = [name.encode("cp1252") for name in ids]
-    guess = chardet.detect(b" ".join(written), include_encodings=_CODE_PAGES)["encoding"] if ids else None
-    for name, raw in zip(ids, written, strict=True):
-        if (other := raw.decode(guess or "cp1252", "replace")) != name:
-            raise table.origin.error(
-                f"in {quoted(column)}, {quoted(name)} may be {quoted(other)}. If it is, set "
-                f"{option('encoding', guess)}. Otherwise name the file's own code page, such as cp1252."
-            )
-
-
-def appearance(name: str) -> str:
-    """A name without the differences that cannot be seen."""
-    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", name)).split())
 
 
 def forecast_column(table: Table, among: Collection[str]) -> str | None:
@@ -248,7 +177,7 @@ def time_columns(table: Table, taken: Collection[str | None] = ()) -> list[str]:
     # "data" means date in Italian and Portuguese, so that name counts only above dates.
     undated = [name for name in free if table.kinds[name] is not Kind.CLOCK and key(name) != "data"]
     named = table.named(TIME_NAMES, dates or undated)
-    best = table.named(["ds"], named) or (named if len(named) == 1 or not dates else _dating_rows(dates))
+    best = table.named(["ds"], named) or (named if len(named) == 1 or not dates else _row_dates(dates))
     if time := _only(table, best, "the time", "time"):
         return [time, *_time_of_day(table, time, parts, free)]
     return _unnamed_calendar(table, free) or _steps(table, free)
@@ -266,7 +195,7 @@ def _unnamed_calendar(table: Table, free: list[str]) -> list[str]:
     return columns if len(columns) > 1 and table.count_distinct(free[0]) <= rows / 3 else []
 
 
-def _dating_rows(dates: list[str]) -> list[str]:
+def _row_dates(dates: list[str]) -> list[str]:
     """The columns that could date a row: not a date of export, nor the end of a period that has a start."""
     dates = [column for column in dates if not _ABOUT_THE_FILE.search(key(column))] or dates
     keys = [key(column) for column in dates]
@@ -290,8 +219,8 @@ def _calendar_columns(table: Table, parts: dict[str | None, str], free: list[str
 def _clock_columns(table: Table, parts: dict[str | None, str], free: list[str]) -> list[str]:
     if clocks := table.of_kind(Kind.CLOCK, free):
         named = [column for column in clocks if key(column) in TIME_NAMES or part_of(column)]
-        return [str(_only(table, named or _dating_rows(clocks), "the time of day", "time"))]
-    return [parts[part] for part in takewhile(parts.__contains__, ["hour", "minute", "second"])]
+        return [str(_only(table, named or _row_dates(clocks), "the time of day", "time"))]
+    return [parts[part] for part in takewhile(lambda part: part in parts, ["hour", "minute", "second"])]
 
 
 def _time_of_day(table: Table, date: str, parts: dict[str | None, str], free: list[str]) -> list[str]:

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from trueband.data.files.cells import DATE_NAMES, PACKED, SUMMARY, TIME_NAMES, Kind, key, kind_of
+from trueband.data.files.cells import DATE_NAMES, PACKED, SUMMARY, TIME_NAMES, Kind, key, kind_of, part_of
 from trueband.data.files.dates import month_number
 from trueband.data.files.table import Table
-from trueband.data.files.times import part_of
 from trueband.data.files.timestamps import read_clock
 from trueband.support.messages import Origin, quoted
 

@@ -101,7 +101,7 @@ def find_table(sheet: Sheet) -> tuple[pa.Table, Origin]:
         raise origin.error(f"there are no rows of data with a date or a number.{hint}")
     header = [""] * cells.num_columns if place is None else _rows(cells[place : place + 1])[0]
     is_short = sheet.separator == " " and place is not None and sheet.width(place) == sheet.width(start) - 1
-    header = ["", *header[:-1]] if is_short else header  # Spaces cannot show that the first name is blank.
+    header = ["", *header[:-1]] if is_short else header  # Between spaces, a blank first name is lost.
     if header[0] and any(kind_of(name) in (Kind.NUMBER, Kind.DATE) for name in header):
         _refuse_second_wide_table(cells, start, header, origin)
     body, kept = _without_padding(cells[start:stop], header, shape)
@@ -122,7 +122,7 @@ def _refuse_second_table(cells: pa.Table, shape: _Shape, origin: Origin) -> None
     """A header between records starts another table, unless it just repeats the first."""
     if cells.num_columns < 2:
         return
-    # Each column is searched only among the rows that the ones before it have left.
+    # A header has words, which sort after "A", in its first two columns and in the first column of numbers.
     places = np.flatnonzero(pc.greater(cells[0], "A").fill_null(True))
     for at in {1, *shape.numbers[:1]} - {0} if len(places) else ():
         places = places[pc.greater(cells[at].take(places), "A").fill_null(at > 1).to_numpy()]

@@ -30,15 +30,13 @@ _REWRITES = [
 ]
 
 
-def _grammar(mark: str) -> str:
+def _fits(text: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
+    """Which cells are numbers if this is the decimal mark."""
     group = f"[{_OTHER[mark]} ]"
     indian = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if mark == "." else ""
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+{indian})"
-    return rf"^[+-]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?$"
-
-
-def _fits(text: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
-    return pc.match_substring_regex(text, _grammar(mark))
+    unsigned = rf"(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
+    return pc.match_substring_regex(text, rf"^[+-]?{unsigned}$")
 
 
 def _count(flags: pa.ChunkedArray) -> int:
@@ -104,7 +102,7 @@ def parse_numbers(
             np.concatenate([part.to_numpy(False) for part in parts], out=numbers[at : at + _CAST_AT_ONCE])
         if (decimal or shown_mark(text)) == "." or _points_are_decimal(text, numbers, decimal, settle):
             infinite = np.flatnonzero(np.isinf(numbers))
-            if not (len(infinite) and missing):  # Else a code, such as 1e999, may account for them.
+            if not (len(infinite) and missing):  # An infinity may be a missing code, such as 1e999.
                 return numbers, infinite
     text = _tidy(text, missing)
     fits = {mark: _fits(text, mark) for mark in decimal or ".,"}

@@ -69,7 +69,7 @@ def _utf8(raw: bytes, options: ReadOptions, origin: Origin) -> tuple[bytes, str]
     if raw.isascii() and b"\0" not in raw[:100] and not options.encoding:
         return raw, "ascii"  # There is nothing to decode, and doing so would take a fifth of the time.
     encodings = [options.encoding] if options.encoding else _ENCODINGS
-    # A table does not read like prose, so how the text looks gets no say: the first encoding that fits wins.
+    # The library's test for likely prose misjudges tables, so it is turned off: the first that fits wins.
     text = from_bytes(raw, steps=1, chunk_size=1, threshold=np.inf, cp_isolation=encodings).best()
     if text is None or "\0" in str(text)[:100]:
         raise origin.error(
@@ -166,6 +166,7 @@ def _parquet(raw: bytes) -> pa.Table:
 
     cells = ParquetFile(pa.BufferReader(raw)).read()
     columns = [c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c for c in cells.columns]
+    columns = [c.cast(pa.large_string()) if c.type == pa.string_view() else c for c in columns]
     # pandas stores a period as a bare number, and its length in a note of its own.
     for at, note in enumerate((cells.schema.pandas_metadata or {}).get("columns", [])):
         if period := re.fullmatch(r"period\[(.+)\]", note["numpy_type"]):

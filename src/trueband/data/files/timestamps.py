@@ -22,7 +22,7 @@ _ZONES |= {"EET": 2, "EEST": 3, "BST": 1, "JST": 9, "AEST": 10, "AEDT": 11}
 _ZONES |= {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _SEVERAL_ZONES = ("CST", "BST")  # On their own, these may as well be China and Bangladesh.
 _COUNTER_NAME = re.compile("t|[nik]|.*step.*|.*idx|index|day|week|hour|tick|iter(ation)?")
-_CLOCK_PARTS = r"(?i)(?P<hour>\d*)[:h]?(?P<minute>\d*):?(?P<second>[\d.,]*)\s*(?P<am>a?)(?P<pm>p?)"
+_CLOCK_PARTS = r"(?i)^(?P<hour>\d*)(?:[:h](?P<minute>\d\d)(?::(?P<second>[\d.,]+))?)?\s*(?P<half>[ap]?)"
 
 
 class Stamps(NamedTuple):
@@ -118,7 +118,8 @@ def _from_numbers(numbers: np.ndarray, name: str, stated: str) -> pd.Index | Non
         if np.abs(months - months.round()).max() < 0.05:
             return pd.DatetimeIndex(months.round().astype(np.int64).astype("M8[M]").astype("M8[us]"))
     if low >= 10_000 and high < 80_000 and (name in DATE_NAMES or "date" in name or not whole):
-        return pd.to_datetime(numbers, unit="D", origin="1899-12-30").round("s").as_unit("us")
+        seconds = ((numbers - 25_569) * 86_400).round()  # Spreadsheets count 1 January 1970 as day 25,569.
+        return pd.DatetimeIndex(seconds.astype(np.int64).astype("M8[s]").astype("M8[us]"))
     typical = np.median(np.abs(numbers[:: len(numbers) // 100 + 1]))
     for unit, per_second in (("s", 1), ("ms", 1e3), ("us", 1e6), ("ns", 1e9)):
         if 3e8 <= high / per_second < 5e9 and low / per_second > -5e9 and typical / per_second > 1e7:
@@ -173,10 +174,10 @@ def _stamp_parts(text: pa.DictionaryArray) -> list[pa.DictionaryArray]:
 
 def _clock_times(clocks: pa.DictionaryArray, latest_hour: int) -> NDArray[np.timedelta64]:
     """Each row's time since midnight, or NaT where there is no such time. An empty cell is midnight."""
-    *numbers, am, pm = pc.extract_regex(clocks.dictionary, _CLOCK_PARTS).flatten()
+    *numbers, half = pc.extract_regex(clocks.dictionary, _CLOCK_PARTS).flatten()
     digits = (pc.utf8_lpad(pc.replace_substring(number, ",", "."), 1, "0") for number in numbers)
     hour, minute, second = (number.cast(pa.float64()).to_numpy() for number in digits)
-    am, pm = (np.asarray(pc.not_equal(letter, "")) for letter in (am, pm))
+    am, pm = (np.asarray(pc.equal(pc.ascii_lower(half), letter)) for letter in "ap")
     clock = _since_midnight(np.where((am | pm) & (hour <= 12), hour % 12 + 12 * pm, hour), minute, second)
     clock[clock > np.timedelta64(latest_hour, "h")] = np.timedelta64("NaT", "us")
     return clock[clocks.indices.to_numpy()]

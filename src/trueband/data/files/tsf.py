@@ -25,16 +25,16 @@ def read_tsf(text: str, name: str) -> tuple[pa.Table, Origin]:
     kinds = re.findall(r"(?m)^@attribute \S+ (\w+)", text)
     origin = Origin(name, "line", list(lines).__getitem__)
     series = [line.split(":") for line in lines.values()]
-    for row in (row for row, fields in enumerate(series) if len(fields) != len(kinds) + 1):
-        raise origin.error(f"{origin.at(row)} must have {len(kinds)} attributes and then its values.")
+    if bad := [row for row, fields in enumerate(series) if len(fields) != len(kinds) + 1]:
+        raise origin.error(f"{origin.at(bad[0])} must have {len(kinds)} attributes and then its values.")
     values = pc.split_pattern(pa.array([fields[-1] for fields in series], pa.string()), ",")
     rows, y = pc.list_parent_indices(values).to_numpy(), values.flatten()
     times = steps = np.arange(len(rows)) - values.offsets.to_numpy()[rows]
     if "date" in kinds and (stated := re.search(r"(?m)^@frequency (\S+)", text)):
         written = [fields[kinds.index("date")] for fields in series]
         starts = pd.to_datetime(written, format="%Y-%m-%d %H-%M-%S", errors="coerce")
-        for row in np.flatnonzero(starts.isna()).tolist():
-            raise origin.error(f"{origin.cells([row], [written[row]])} is not a starting time.")
+        if bad := np.flatnonzero(starts.isna()).tolist():
+            raise origin.error(f"{origin.cells(bad[:1], [written[bad[0]]])} is not a starting time.")
         try:
             grid = Grid(*parse_freq(stated[1].replace("half_hourly", "30min").replace("_", " ")))
         except InputError:

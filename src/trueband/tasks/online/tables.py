@@ -11,7 +11,8 @@ from trueband.api.columns import Columns
 from trueband.api.frames import read_history, refuse_conflicts_in_history
 from trueband.data.contract import cutoff_column
 from trueband.data.files.cells import Kind
-from trueband.data.files.columns import listed, read_ids, read_names
+from trueband.data.files.columns import listed
+from trueband.data.files.ids import read_ids, read_names
 from trueband.data.files.table import Table
 from trueband.data.files.times import read_times
 from trueband.data.roles import Model, Roles, Stated, find_roles

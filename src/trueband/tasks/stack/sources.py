@@ -9,7 +9,8 @@ import pandas as pd
 from trueband.data.aqs import read_aqs
 from trueband.data.field import synthetic_field
 from trueband.data.files.cells import Kind
-from trueband.data.files.columns import read_ids, time_columns
+from trueband.data.files.columns import time_columns
+from trueband.data.files.ids import read_ids
 from trueband.data.files.table import Table, read_table
 from trueband.data.files.times import read_times
 from trueband.harness.workspace import Experiment

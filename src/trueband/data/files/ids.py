@@ -1,0 +1,75 @@
+"""Reading the names of series, so that a slip in spelling or encoding does not make a series of its own."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import chardet
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from trueband.data.files.categories import combined
+from trueband.data.files.table import Table
+from trueband.support.formulas import unescaped
+from trueband.support.messages import option, quoted
+
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
+_CODE_PAGES = [f"cp{number}" for number in (*range(1250, 1259), 932, 949, 950)] + ["gb18030"]
+
+
+def read_names(table: Table, columns: Sequence[str]) -> tuple[np.ndarray, list[tuple[str, ...]]]:
+    """A code for each row, and the series that each code stands for: its text in each of the id columns."""
+    found = [read_ids(table, column) for column in columns]
+    if len(columns) == 1 and not table.options.id:
+        _refuse_misspelt_name(table, columns[0], *found[0])
+    return combined(found, len(table.cells))
+
+
+def _refuse_misspelt_name(table: Table, column: str, codes: np.ndarray, ids: list[str]) -> None:
+    """A few rows of NORTH among many of North would be a series of their own, and leave gaps in the other."""
+    alike = pd.Series(ids, dtype=object).str.normalize("NFKC").str.casefold().str.rstrip(".")
+    if alike.is_unique:
+        return
+    counts = pd.Series(np.bincount(codes))
+    usual = counts.groupby(alike).transform("idxmax").to_numpy()
+    if (is_rare := 5 * counts.to_numpy() <= counts.to_numpy()[usual]).any():
+        rare = is_rare.argmax()
+        raise table.origin.error(
+            f"{table.origin.cells([int((codes == rare).argmax())], [ids[rare]])} looks like "
+            f"{quoted(ids[usual[rare]])}. Correct it, or set {option('id', column)} to keep them apart."
+        )
+
+
+def read_ids(table: Table, column: str) -> tuple[np.ndarray, list[str]]:
+    """A code for each row, and the identifier that each code stands for, as text."""
+    is_coded = pa.types.is_dictionary(table.cells[column].type)
+    codes, ids = pd.factorize((table.cells[column] if is_coded else table.text(column)).to_pandas())
+    if "" in ids:
+        row = int((codes == ids.get_loc("")).argmax())
+        raise table.origin.error(
+            f"{table.origin.at(row)} has no {quoted(column)}, so it belongs to no series."
+        )
+    if table.encoding == "cp1252" and not table.options.encoding:
+        _confirm_encoding(table, column, [name for name in ids if not name.isascii()])
+    # Spellings that look alike, such as with a no-break space, are one series under the first of them.
+    ids = pd.Index(list(map(unescaped, ids)))
+    looks = ids.map(appearance)
+    return looks.factorize()[0][codes], list(ids[~looks.duplicated()])
+
+
+def _confirm_encoding(table: Table, column: str, ids: list[str]) -> None:
+    """Names that were read as Windows 1252 may be in another code page. On short text no guess is sure."""
+    written = [name.encode("cp1252") for name in ids]
+    guess = chardet.detect(b" ".join(written), include_encodings=_CODE_PAGES)["encoding"] if ids else None
+    for name, raw in zip(ids, written, strict=True):
+        if (other := raw.decode(guess or "cp1252", "replace")) != name:
+            raise table.origin.error(
+                f"in {quoted(column)}, {quoted(name)} may be {quoted(other)}. If it is, set "
+                f"{option('encoding', guess)}. Otherwise name the file's own code page, such as cp1252."
+            )
+
+
+def appearance(name: str) -> str:
+    """A name without the differences that cannot be seen."""
+    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", name)).split())

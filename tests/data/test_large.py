@@ -44,9 +44,9 @@ FILES = {name: ((CLEAN + ending).encode(), is_quick) for name, (ending, is_quick
 }
 
 
-def outcome(path):
+def outcome(path, options=None):
     try:
-        return {name: frame.to_csv() for name, frame in read_series(path).items()}
+        return {name: frame.to_csv() for name, frame in read_series(path, options).items()}
     except InputError as error:
         return str(error)
 
@@ -59,3 +59,29 @@ def test_the_series_or_the_refusal_do_not_depend_on_the_size_of_a_file(save, mon
     monkeypatch.setattr(large, "_HEAD_BYTES", 1000)
     assert (large.read_large_table(path, ReadOptions()) is not None) == is_quick
     assert outcome(path) == usual
+
+
+SALES = "id,store," + ",".join(f"d_{day}" for day in range(1, 121)) + "\n"
+SALES += "".join(
+    f"item {row},0{row % 3}," + ",".join(map(str, range(row, row + 120))) + "\n" for row in range(9)
+)
+WIDE_ENDINGS = {
+    "nothing": ("", True),
+    "a short series": ("new,01," + "," * 60 + "1,,3" + "," * 57 + "\n", True),
+    "a total": ("Total,," + "9," * 119 + "9\n", True),
+    "a fraction": ("new,01," + "1.5," * 119 + "1\n", False),
+    "NA": ("new,01," + "NA," * 119 + "1\n", False),
+    "an empty row": ("," * 121 + "\n", False),
+    "a second table": (SALES, False),
+}
+
+
+@pytest.mark.parametrize("form", WIDE_ENDINGS)
+def test_a_wide_file_of_counts_gives_the_same_series_and_long_table_at_any_size(save, monkeypatch, form):
+    ending, is_quick = WIDE_ENDINGS[form]
+    path = save(SALES + ending)
+    usual = outcome(path), outcome(path, ReadOptions(freq="1"))
+    monkeypatch.setattr(large, "LARGE_BYTES", 0)
+    monkeypatch.setattr(large, "_HEAD_BYTES", 3000)
+    assert (large.read_large_table(path, ReadOptions()) is not None) == is_quick
+    assert (outcome(path), outcome(path, ReadOptions(freq="1"))) == usual

@@ -17,7 +17,7 @@ Settle = Callable[[pa.ChunkedArray], str]
 
 _OTHER = {".": ",", ",": "."}
 _SAMPLE = 200
-_CAST_AT_ONCE = 1 << 16  # Each piece reuses the memory of the one before.
+_CAST_AT_ONCE = 1 << 16
 # A currency code before a number, or a unit after it. A word such as "mn" or "k" scales it, and is neither.
 _WITH_UNIT = re.compile(r"([A-Z]{3}\s?)-?\d.*|.*\d(\s?°[CF]?|\s(?!(?i:k|m|mn|mio|b|bn)\b)[^\W\d]\D{0,7})")
 _REWRITES = [
@@ -46,6 +46,15 @@ def _count(flags: pa.ChunkedArray) -> int:
 def _blanks_as_null(text: pa.ChunkedArray, missing: Sequence[str] = ()) -> pa.ChunkedArray:
     blanks = pa.array([*BLANKS, *(code.lower() for code in missing)], text.type)
     return pc.if_else(pc.is_in(pc.utf8_lower(text), blanks), None, text)
+
+
+def converted(cells: pa.ChunkedArray, as_floats: Callable[[pa.ChunkedArray], pa.ChunkedArray]) -> np.ndarray:
+    """A column as floats, with NaN for null. It is converted in pieces, so that no second copy is held."""
+    numbers = np.empty(len(cells))
+    for at in range(0, len(cells), _CAST_AT_ONCE):
+        parts = as_floats(cells[at : at + _CAST_AT_ONCE]).chunks
+        np.concatenate([part.to_numpy(False) for part in parts], out=numbers[at : at + _CAST_AT_ONCE])
+    return numbers
 
 
 def _plain_numbers(text: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -96,10 +105,7 @@ def parse_numbers(
     """
     with suppress(pa.ArrowInvalid, InputError):
         _plain_numbers(text[:_SAMPLE])  # A cast that fails is slow on a long column.
-        numbers = np.empty(len(text))
-        for at in range(0, len(text), _CAST_AT_ONCE):
-            parts = _plain_numbers(text[at : at + _CAST_AT_ONCE]).chunks
-            np.concatenate([part.to_numpy(False) for part in parts], out=numbers[at : at + _CAST_AT_ONCE])
+        numbers = converted(text, _plain_numbers)
         if (decimal or shown_mark(text)) == "." or _points_are_decimal(text, numbers, decimal, settle):
             infinite = np.flatnonzero(np.isinf(numbers))
             if not (len(infinite) and missing):  # An infinity may be a missing code, such as 1e999.

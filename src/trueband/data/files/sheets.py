@@ -96,9 +96,7 @@ def delimited(raw: bytes, options: ReadOptions, origin: Origin) -> Sheet:
 
     cells = pyarrow.csv.read_csv(
         pa.BufferReader(raw),
-        pyarrow.csv.ReadOptions(
-            column_names=columns, use_threads=False, block_size=min(max(width << 13, 1 << 20), 1 << 24)
-        ),
+        pyarrow.csv.ReadOptions(column_names=columns, use_threads=False, block_size=block_size(width)),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
             newlines_in_values=b'"' in raw,
@@ -121,6 +119,11 @@ def delimited(raw: bytes, options: ReadOptions, origin: Origin) -> Sheet:
     if ends_in_break and not raw[-99:].rstrip().endswith(b'"'):
         raise origin.error(f"a quotation mark on {origin.at(len(cells) - 1)} is never closed.")
     return Sheet(cells, origin, separator=separator, width=lambda row: len(uneven.get(row, columns)))
+
+
+def block_size(columns: int) -> int:
+    """The bytes that Arrow parses at once. A block gives a piece of every column, so wide files need more."""
+    return min(max(columns << 13, 1 << 20), 1 << 24)
 
 
 def _sniff(lines: list[str]) -> str:

@@ -62,9 +62,12 @@ class Wide(NamedTuple):
     def values(self) -> Table:
         """The columns of values, one under the other, as the column `y`."""
         table, size = self.table, len(self.table.cells)
-        columns = (each.cast(pa.string()) for each in table.cells.select(list(self.header.labels)).columns)
+        columns = table.cells.select(list(self.header.labels)).columns
+        if not (self.has_series_in_rows and all(column.type == pa.int32() for column in columns)):
+            columns = [column.cast(pa.string()) for column in columns]
         y = pa.chunked_array([chunk for column in columns for chunk in column.chunks])
-        if "\\time" in "".join(table.columns).casefold():  # Eurostat puts flags after values.
+        # Eurostat puts flags after values.
+        if "\\time" in "".join(table.columns).casefold() and y.type == pa.string():
             y = pc.replace_substring_regex(y, r" [a-z]+\s*$", "")
         origin = replace(table.origin, number=lambda at: table.origin.number(at % size))
         return replace(table, cells=pa.table({"y": y}), origin=origin)
@@ -72,8 +75,8 @@ class Wide(NamedTuple):
     def melted(self) -> Table:
         """The long table, with a row for each value."""
         y, size = self.values().cells["y"], len(self.table.cells)
-        y = (y if y.nbytes < 2**31 else y.cast(pa.large_string())).combine_chunks()
-        kept = _is_given(y).reshape(-1, size)
+        y = (y if y.nbytes < 2**31 or y.type != pa.string() else y.cast(pa.large_string())).combine_chunks()
+        kept = (np.asarray(y.is_valid()) if y.type == pa.int32() else _is_given(y)).reshape(-1, size)
         if self.has_series_in_rows:  # Each runs from its first value to its last.
             kept = np.maximum.accumulate(kept) & np.maximum.accumulate(kept[::-1])[::-1]
         elif self.header.name in self.ids or self.ignores_times:

@@ -28,7 +28,10 @@ def alerts_path(out: Path) -> Path:
 def watch(
     merged: Merged, banded: Banded, level: float, names: list[Name], saved: dict[str, np.ndarray]
 ) -> tuple[list[Found], dict[str, np.ndarray]]:
-    """The alerts that stand for the file's series, and the arrays that the next run needs."""
+    """Update the tests with this run's outcomes.
+
+    Returns the alerts that now hold for the file's series, and the arrays to save for the next run.
+    """
     table, rows = merged.table, merged.rows
     if not len(rows):
         return [], saved
@@ -57,7 +60,9 @@ def watch(
 def _clock(merged: Merged, times: np.ndarray, before: np.ndarray | None) -> np.ndarray:
     """The time up to which outcomes are due, and the time of the last row.
 
-    Without cutoffs, blank rows at the end may be the future. So each run that adds rows makes one more due.
+    An outcome is due once another outcome, or a cutoff, has reached its time. Without cutoffs, blank rows at
+    the end may be the future, or outcomes that have stopped. So each later run that adds rows but no outcome
+    makes one more of them due.
     """
     table = merged.table
     is_known = ~np.isnan(table.y)

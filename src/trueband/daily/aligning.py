@@ -16,6 +16,7 @@ from trueband.table.steps import Panel, Points, freq_of
 
 
 def lay_out_joined(joined: Joined, panel: Panel, state: State) -> list[Layout]:
+    """The layouts of the joined rows. Once the state has a grid, they must fit it, and there is just one."""
     rows, history, stated = joined.rows, joined.history, panel.freq
     times = pd.Index(rows["ds"])
     grid = state.grid and _with_any_53rd_week(state.grid, times)
@@ -39,7 +40,10 @@ def lay_out_joined(joined: Joined, panel: Panel, state: State) -> list[Layout]:
 
 
 def _with_any_53rd_week(grid: Grid, times: pd.Index) -> Grid:
-    """The earlier runs may not have shown when a fiscal calendar's long year comes. These times may."""
+    """The grid, with its fiscal calendar found again if these times do not fit it.
+
+    Earlier runs may not have reached a year of 53 weeks, and so could not tell when those come.
+    """
     if not isinstance(clock := grid.clock, FiscalPeriods):
         return grid
     moments = to_moments(times, local=True)
@@ -51,7 +55,11 @@ def _with_any_53rd_week(grid: Grid, times: pd.Index) -> Grid:
 
 
 def _refuse_strays(layout: Layout, joined: Joined, times: pd.Index, closed_outcomes: int) -> None:
-    """A mistyped time would stay in the state for good. With the grid settled, nothing else catches it."""
+    """Refuse a time that is off the grid, or that follows a gap longer than all the history.
+
+    It is probably mistyped, and would stay in the state for good. The reader's own checks do not catch it,
+    since they are skipped once the time step is fixed.
+    """
     origin, table = joined.origin, layout.table
     if len(moved := layout.rows[layout.times != times[layout.rows]]):
         raise origin.error(
@@ -71,7 +79,11 @@ def _refuse_strays(layout: Layout, joined: Joined, times: pd.Index, closed_outco
 
 
 def _at_held_steps(layout: Layout, joined: Joined) -> Layout:
-    """Ranks count anew in each run, and a clock may change. A new series moves as the first does."""
+    """The layout, shifted so that the state's rows keep the step numbers that they were saved with.
+
+    The numbers can differ between runs: with `freq: rows` they count from the first row present, and the
+    clock may have changed. A series that has no saved row is shifted as far as the first that has one.
+    """
     table, held = layout.table, np.flatnonzero(layout.rows < joined.held)
     if not len(held):
         return layout

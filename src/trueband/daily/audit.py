@@ -87,6 +87,7 @@ def _write_page(path: Path, title: str, findings: Findings, comparison: list[str
 
 
 def _usual_roles(given: Roles, models: list[Model]) -> Roles:
+    """The roles of a frame whose columns have the default names, such as `ds` and `y`."""
     ids = ["unique_id"] if len(given.id) == 1 else given.id
     return Roles(ids, ["ds"], given.cutoff and "cutoff", given.fold and "fold", "y", models, [], [])
 

@@ -1,4 +1,4 @@
-"""The bands of a run's rows: from the start, or on from checkpoints."""
+"""Computing the bands of a run's rows, either from the start or from checkpoints."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,20 +15,22 @@ from trueband.forecasters.theta import ThetaForecasts
 from trueband.table.forecasts import Forecasts, Integers
 
 
-class Walked(NamedTuple):
+class WalkResult(NamedTuple):
     banded: list[Banded]
     checkpoints: list[Checkpoints]  # One for each of the stops.
-    needed: Integers  # By code, the first cutoff among the rows that the first of those still need.
+    # For each series' code, the earliest cutoff among the rows needed to resume from the first of
+    # `checkpoints`.
+    needed: Integers
 
 
-class Job(NamedTuple):
-    """What is to be done with each table."""
+class BandingJob(NamedTuple):
+    """The bands that are wanted, and the models and totals that they are wanted for."""
 
     request: Request
     contents: Contents
 
     def band(self, table: Forecasts, rows: pd.DataFrame, resumptions: list[Resumption]) -> list[Banded]:
-        """If the rows bring no forecasts, Theta makes them."""
+        """The bands of a table. If the rows have no forecasts, the Theta forecaster makes them."""
         contents = self.contents
         values = {column: rows[f"value {place}"].to_numpy() for place, column in enumerate(contents.columns)}
         if not contents.models:
@@ -39,25 +41,31 @@ class Job(NamedTuple):
 
     def walk(
         self, table: Forecasts, rows: pd.DataFrame, before: Checkpoints, stops: list[Integers]
-    ) -> Walked:
-        """Go on from these checkpoints, and leave new ones at each of the stops."""
+    ) -> WalkResult:
+        """Compute the bands from the checkpoints `before`, and take new checkpoints at each of `stops`."""
         own, *sums = (Resumption(before, stops) for _ in range(1 + len(self.contents.aggregates)))
         banded = self.band(table, rows, [own, *sums])
         for aggregate, resumption in zip(self.contents.aggregates, sums, strict=True):
             own.needed = np.minimum(own.needed, resumption.needed[aggregate.codes])
             own.after = [first | second for first, second in zip(own.after, resumption.after, strict=True)]
         filled = [{name: each for name, each in after.items() if len(each.progress)} for after in own.after]
-        return Walked(banded, filled, own.needed)
+        return WalkResult(banded, filled, own.needed)
 
     def previewed(self, table: Forecasts, closed: Marks | None = None) -> Forecasts:
-        """With our own forecasts of the steps to come all made from the last outcome, if the method can.
+        """The table with the cutoffs of future steps moved up to the last outcome, for a better forecast.
 
-        The state must not see these. Once its outcome comes, each of those steps is forecast `ahead` before.
+        When Theta makes the forecasts, each step is normally forecast from `ahead` steps before it. For the
+        steps after the last outcome, more than that is already known, so the output uses it. That needs a
+        method that can give a band at any horizon. Otherwise the table is returned as it is.
+
+        This table is for the output only. The state must learn from each step as forecast `ahead` steps
+        before.
         """
         if self.contents.models or table.ahead == 1 or not follows_horizons(self.request):
             return table
         lasts, cutoffs = last_outcomes(table), table.cutoffs()
-        last = lasts.max() if self.contents.aggregates else lasts[table.series]  # A sum has one cutoff.
+        # The parts of a sum must share their cutoff.
+        last = lasts.max() if self.contents.aggregates else lasts[table.series]
         is_to_come = table.times() > last
         if closed:
             is_to_come &= cutoffs >= closed.until[table.codes][table.series]

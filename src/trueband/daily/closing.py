@@ -1,4 +1,7 @@
-"""Carrying a state forward: banding its open rows, and closing those that are old enough."""
+"""Carrying a state forward: computing the bands of its open rows, and closing those that are old enough.
+
+`state` explains open and closed rows, and the checkpoints `closed` and `latest`.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,22 +10,24 @@ import numpy as np
 import pandas as pd
 
 from trueband.api.banding import Banded, follows_horizons, last_outcomes
-from trueband.daily.banding import Job, Walked
+from trueband.daily.banding import BandingJob, WalkResult
 from trueband.daily.merging import Merged
 from trueband.daily.state import Checkpoints, Marks, State, is_sum
 from trueband.engine.loop import NEVER
 from trueband.table.forecasts import KEYS_A_SERIES, MAX_AHEAD, Forecasts, Integers, sort_key
 
-# Rows stay open for this many steps after their outcomes and for this many cutoffs, but not for `MOST_OPEN`.
+# A row stays open for GRACE steps after its outcome, and while it is among the last GRACE cutoffs. Whatever
+# those say, it closes once its cutoff is MOST_OPEN steps older than the last.
 GRACE = 100
 MOST_OPEN = MAX_AHEAD + GRACE
-# A state with a latest checkpoint closes rows only once in this many steps, since that costs several days.
+# A state that has a `latest` checkpoint closes rows only once in this many steps, since closing costs as much
+# as several ordinary runs.
 CLOSE_EVERY = 16
 
-Merge = Callable[[State], Merged]  # Gives the run's table: its files' rows, and those that a state holds.
+Merge = Callable[[State], Merged]  # A function that merges this run's files with the rows that a state holds.
 
 
-def carry_on(job: Job, state: State, merge: Merge) -> tuple[Merged, list[Banded], State]:
+def carry_on(job: BandingJob, state: State, merge: Merge) -> tuple[Merged, list[Banded], State]:
     """The run's table, its bands, and the state for the next run."""
     merged, latest = merge(replace(state, older=None)), Marks.of(state.latest, len(state.names))
     if state.latest and merged.changed_from >= np.max(latest) and not merged.restarts.any():
@@ -31,8 +36,8 @@ def carry_on(job: Job, state: State, merge: Merge) -> tuple[Merged, list[Banded]
     return merged, *_from_closed(job, merged, replace(state, older=None))
 
 
-def _from_latest(job: Job, merged: Merged, state: State, merge: Merge) -> tuple[list[Banded], State]:
-    """A plain next day changes nothing before the latest checkpoint, and so needs none of the older rows."""
+def _from_latest(job: BandingJob, merged: Merged, state: State, merge: Merge) -> tuple[list[Banded], State]:
+    """The quick path, for a run that changes nothing before the `latest` checkpoint, and so resumes there."""
     closes = _is_time_to_close(merged, state)
     today = job.walk(merged.table, merged.rows, state.latest, [_after_all(merged.table, state)])
     state = replace(state, rows=merged.rows, history=merged.history)
@@ -46,12 +51,12 @@ def _from_latest(job: Job, merged: Merged, state: State, merge: Merge) -> tuple[
     return today.banded, _with_latest(job, state, today.checkpoints[0])
 
 
-def _from_closed(job: Job, merged: Merged, state: State) -> tuple[list[Banded], State]:
-    """Any other run works through all the open rows again."""
+def _from_closed(job: BandingJob, merged: Merged, state: State) -> tuple[list[Banded], State]:
+    """The general path, which resumes from the `closed` checkpoint and works through all open rows again."""
     table, rows, closes = merged.table, merged.rows, _is_time_to_close(merged, state)
     is_long = bool(state.latest) or len(rows) > GRACE * table.count
     keeps_latest = is_long and table.cutoff is not None and follows_horizons(job.request)
-    state.latest.clear()  # A panel's checkpoints may take gigabytes, so each is given up once it is used.
+    state.latest.clear()  # Free each checkpoint early, as a panel's may take gigabytes.
     state = replace(state, rows=rows, history=merged.history, grid=merged.grid)
     open_from, nowhere = _restart(job, merged, state.closed), np.full(len(state.names), -NEVER)
     before = Marks.of(state.closed, len(state.names))
@@ -67,6 +72,7 @@ def _from_closed(job: Job, merged: Merged, state: State) -> tuple[list[Banded], 
 
 
 def _after_all(table: Forecasts, state: State) -> Integers:
+    """A stop for each series that lies after every cutoff in the table."""
     return np.full(len(state.names), table.cutoffs().max(initial=-NEVER) + 1)
 
 
@@ -75,11 +81,12 @@ def _is_time_to_close(merged: Merged, state: State) -> bool:
     return not state.latest or bool(merged.restarts.any()) or now // CLOSE_EVERY > before // CLOSE_EVERY
 
 
-def _restart(job: Job, merged: Merged, closed: Checkpoints) -> Integers:
-    """Drop from the checkpoints whatever starts afresh. Returns, by code, the first cutoff to stay open.
+def _restart(job: BandingJob, merged: Merged, closed: Checkpoints) -> Integers:
+    """Drop the series that start afresh from `closed`. Returns each series' first cutoff to keep open.
 
-    A pool starts afresh with most of its series. Otherwise those series are calibrated alone until they have
-    caught up with it, and their rows stay open so that the same file gives the same bands again.
+    A pool starts afresh too if at least half of its saved series do. Otherwise the restarted series are
+    calibrated alone until they have caught up with the pool. The pool's rows in this file then stay open, so
+    that running the same file again gives the same bands.
     """
     table, restarts, open_from = merged.table, merged.restarts, merged.open_from.copy()
     fresh_pools = np.empty(0, np.int64)
@@ -100,10 +107,10 @@ def _restart(job: Job, merged: Merged, closed: Checkpoints) -> Integers:
     return open_from
 
 
-def _stops(job: Job, table: Forecasts, open_from: Integers, state: State) -> Integers:
-    """By code, the cutoff before which a series' rows are to be closed.
+def _stops(job: BandingJob, table: Forecasts, open_from: Integers, state: State) -> Integers:
+    """For each series' code, the cutoff before which its rows are to be closed.
 
-    Series that learn from each other, or are summed, are one unit, and close together.
+    Series that learn from each other, or are summed, must close together. Such a group is called a unit.
     """
     units = np.arange(len(state.names))
     if job.contents.aggregates:
@@ -147,13 +154,13 @@ def _between(
     return rows[(first <= cutoffs) & (cutoffs < stop) & rows["ds"].notna().to_numpy()].reset_index(drop=True)
 
 
-def _closed(state: State, merged: Merged, closing: Walked, before: Marks, stops: Integers) -> State:
-    """With the new checkpoints, and only the rows and outcomes that those still need."""
+def _closed(state: State, merged: Merged, closing: WalkResult, before: Marks, stops: Integers) -> State:
+    """The state with its new `closed` checkpoints, and only the rows and outcomes that those still need."""
     table, history, count = merged.table, state.history, len(stops)
     after = Marks.of(closing.checkpoints[0], count)
     needed = np.minimum.reduce([closing.needed, stops, after.until])
     rows, older = (_between(each, needed, NEVER, state) for each in (state.rows, state.older))
-    if history is not None:  # A blank stays for as long as it may make a sum missing.
+    if history is not None:  # Keep a blank for as long as it could make a sum missing.
         codes, steps = history["series"], history["step"]
         history = history[(steps >= after.known[codes]) & ((steps >= stops[codes]) | history["y"].isna())]
 
@@ -174,8 +181,8 @@ def _closed(state: State, merged: Merged, closing: Walked, before: Marks, stops:
     )
 
 
-def _with_latest(job: Job, state: State, latest: Checkpoints) -> State:
-    """With the rows that these checkpoints have finished with set aside, in order of time."""
+def _with_latest(job: BandingJob, state: State, latest: Checkpoints) -> State:
+    """The state with these as its `latest` checkpoints. Rows that they are done with move to `older`."""
     rows, older = state.rows, state.older
     assert rows is not None
     cutoffs, last_cutoffs = state.cutoff_steps(rows), np.full(len(state.names), -NEVER)

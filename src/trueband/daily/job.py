@@ -15,7 +15,7 @@ from trueband.daily import summary
 from trueband.daily.alerts import Found, alerts_path, describe_alerts, watch, write_alerts
 from trueband.daily.aligning import lay_out_joined
 from trueband.daily.audit import check_report_path, report_bands
-from trueband.daily.banding import Job
+from trueband.daily.banding import BandingJob
 from trueband.daily.closing import carry_on
 from trueband.daily.joining import join, with_codes
 from trueband.daily.merging import Merged, merge
@@ -69,9 +69,10 @@ class _Given(NamedTuple):
 def calibrate_file(
     files: Files, options: ReadOptions, request: Request, shape: Shape, stage: Stage
 ) -> tuple[list[str], list[Found]]:
-    """Write the bands, then the state, and return what to tell the user, and the alerts.
+    """Write the bands and then the state. Returns the lines to print, and the alerts.
 
-    A run gives the same output whether or not the state has seen its rows, so a rerun finishes a killed one.
+    A run gives the same output whether or not the state has already seen its rows. So a run that was killed
+    can simply be repeated.
     """
     _check_files(files)
     settings = _settings(request, options, shape)
@@ -88,7 +89,7 @@ def calibrate_file(
         kinds = [listed(source.table, text) or [] for text in shape.aggregates]
         texts = {name: name in source.reading.labels for name in roles.covariates}
         sums = checked_aggregates(kinds, roles, names, source.table.column)
-        job = Job(request, Contents(roles.models, texts, shape.cumulative, sums))
+        job = BandingJob(request, Contents(roles.models, texts, shape.cumulative, sums))
 
         stage("Calibrating")
         if files.state:
@@ -147,7 +148,7 @@ def take_turn(state: Path | None) -> Iterator[None]:
 def _read(
     files: Files, options: ReadOptions, request: Request, shape: Shape, state: State
 ) -> tuple[_Given, State]:
-    """The files, and the state with their new series and their way of reading."""
+    """Read the files. Returns them, and the state updated with their new series and how they were read."""
     stated = Stated(covariates=shape.covariates, pool=None if shape.pool == "none" else shape.pool)
     source, history = read_sources(files.input, files.history, options, stated, state.reading)
     roles, origin = source.reading.roles, source.table.origin
@@ -166,7 +167,7 @@ def _read(
         labels = source.table.text(roles.pool).to_pandas().rename(roles.pool)
         pools = pool_names(pools, source.rows["series"].to_numpy(), labels, origin)
 
-    # Steps that are only the order of the rows say nothing of when things happened in other series.
+    # Row numbers do not line up in time across series, so pooling them could look ahead.
     is_pooled = shape.pool != "none" and bool(roles.time) and options.freq != "rows"
     ahead = request.kernel.ahead
     panel = Panel(
@@ -185,7 +186,11 @@ def _read(
 
 
 def _settings(request: Request, options: ReadOptions, shape: Shape) -> dict[str, Any]:
-    """All that must stay the same from run to run, as it reads back from JSON. A default is left out."""
+    """The settings that must stay the same from run to run.
+
+    They go through JSON, so that they compare equal to saved ones. Options of `shape` that are not set are
+    left out.
+    """
     settings: dict[str, Any] = {
         "method": request.method.name,
         "level": request.levels,

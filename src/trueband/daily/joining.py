@@ -22,20 +22,20 @@ Key = tuple[str, str]  # A table, and `ds` or `cutoff`.
 
 
 class Joined(NamedTuple):
-    """The state's rows and then the file's. Likewise the history."""
+    """The state's rows followed by the file's, and likewise for the history. The state's are "held"."""
 
     rows: pd.DataFrame
     history: pd.DataFrame | None
-    held: int  # How many of the rows are the state's,
-    held_history: int  # and how many of the history's.
-    lines: Integers  # For each of the file's rows, its place in the file's table, or -1.
+    held: int  # How many of `rows` come from the state.
+    held_history: int  # How many of `history` come from the state.
+    lines: Integers  # For each of the other rows, its index in the file's table, or -1 if it was combined.
     columns: dict[str, str]  # As in `Reading`.
     ranked: bool  # Each row is a step, whatever its time.
     origin: Origin
 
 
 def with_codes(known: list[Name], source: Source) -> Source:
-    """With the series numbered as the known ones are, and the new ones after them."""
+    """The source with the codes that its series have in `known`. New series get the codes after those."""
     codes, names = _match_series(known, source.names, source.table.origin)
     return replace(source, rows=source.rows.assign(series=codes[source.rows["series"]]), names=names)
 
@@ -96,7 +96,11 @@ def _stacked(first: pd.DataFrame | None, second: pd.DataFrame | None) -> Any:
 
 
 def _match_series(known: list[Name], given: list[Name], origin: Origin) -> tuple[np.ndarray, list[Name]]:
-    """Each given name's place among all the names, and those names: the known ones, and then the new."""
+    """The code of each given name, and all names: the known ones, and then the new.
+
+    A new name is refused if it looks like a retyped form of a known one that this file lacks, as 6 does of
+    06.
+    """
     places = {tuple(map(appearance, name)): place for place, name in enumerate(known)}
     places |= {name: place for place, name in enumerate(known)}
     codes = np.array([places.get(name, places.get(tuple(map(appearance, name)), -1)) for name in given])
@@ -115,7 +119,7 @@ def _match_series(known: list[Name], given: list[Name], origin: Origin) -> tuple
 
 
 def _as_retyped(name: str) -> str:
-    """What is left of a name when a spreadsheet or a person has written it again."""
+    """A name without the differences that retyping causes, such as case and leading zeros."""
     if re.fullmatch(r"[+-]?\d{1,15}(\.\d*)?([eE][+-]?\d+)?", name):
         return str(float(name))
     return appearance(name).casefold()
@@ -127,7 +131,7 @@ def on_one_clock(
     zone: str | None,
     origin: Origin,
 ) -> dict[Key, pd.Index]:
-    """Times and cutoffs from several tables, all as instants or all as a wall clock shows them.
+    """The times and cutoffs of several tables, either all as exact instants or all as local clock times.
 
     `series` has a code for each time in the `ds` columns.
     """
@@ -173,9 +177,11 @@ def _check_wall_clock(wall: pd.Index, series: np.ndarray, origin: Origin) -> Non
 
 
 def settle_repeated_hour(new: pd.DataFrame, old: pd.DataFrame, values: list[str], origin: Origin) -> None:
-    """In place: tell which of autumn's two like-named hours a row is in, where its own file does not show.
+    """In place, decide which hour a local time means when the clocks go back and an hour comes twice.
 
-    Such a row was read as the first. It is the second if its series runs on past both in this file.
+    A row whose own file does not show that was read as the first hour. If the state already has that hour,
+    the row is moved to the second when its series goes on past both in this file. If the series does not, and
+    the row's values differ from the state's, it is refused.
     """
     times = pd.DatetimeIndex(new["ds"])
     wall = times.tz_localize(None)

@@ -1,4 +1,7 @@
-"""The state's rows and a file's as one table: which values count, and which can no longer change."""
+"""Merging the state's rows with a file's as one table: which values count, and which can no longer change.
+
+"Held" values come from the state, and "given" ones from the file. `table/layout.py` explains slots.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -20,22 +23,24 @@ from trueband.table.steps import Panel
 class Merged:
     grid: Grid
     table: Forecasts
-    rows: pd.DataFrame  # One for each of the table's, with the columns that the state keeps.
+    rows: pd.DataFrame  # A row for each of the table's, with the columns that the state keeps.
     history: pd.DataFrame | None  # The outcomes that the history gives, with their `step`.
-    # The rows to write: their series and times, their `line` in the file and their `row` in the table, or -1.
+    # The rows to write, with their series and times. `line` is a row's index in the file, and `row` its index
+    # in the table. Either is -1 if it is not there.
     shown: pd.DataFrame
-    restarts: np.ndarray  # By code, the series whose whole past is given again, and so start afresh.
+    # By code: whether the file gives the series' whole past again, so that it starts afresh.
+    restarts: np.ndarray
     open_from: Integers  # By code, the first cutoff that must stay open for this file to be run again.
     changed_from: int  # The first step at which the file changes anything, or asks for a band.
-    left_out: int
-    late: int
+    left_out: int  # How many of the file's rows came too late to be used.
+    late: int  # How many outcomes came late, or were revised.
 
 
 class _Values(NamedTuple):
     """What the state holds, or what the file gives. NaN stands where it says nothing."""
 
     outcomes: np.ndarray  # For each slot.
-    y: np.ndarray  # For each row, as are the rest.
+    y: np.ndarray  # For each row. So is each of `columns`.
     columns: dict[str, np.ndarray]
 
 
@@ -46,6 +51,7 @@ class _Places(NamedTuple):
     steps: Integers
 
     def since(self, marks: Integers) -> np.ndarray:
+        """Whether each step is at or after its series' mark."""
         return self.steps >= marks[self.codes]
 
     def counts(self, mask: np.ndarray, count: int) -> Integers:
@@ -58,7 +64,10 @@ class _Places(NamedTuple):
 
 
 def merge(layout: Layout, joined: Joined, state: State, panel: Panel) -> Merged:
-    """New values replace held ones. A blank erases nothing, and a closed value stays as it is."""
+    """Merge the held and the given values.
+
+    A given value replaces a held one, unless that is closed. A blank erases nothing.
+    """
     table, count = layout.table, len(state.names)
     edges, slot_times, _ = table.outcomes or (table.edges, table.times(), None)
     slots = _Places(table.codes.repeat(np.diff(edges)), slot_times)
@@ -71,7 +80,9 @@ def merge(layout: Layout, joined: Joined, state: State, panel: Panel) -> Merged:
     restarts = _restarts(new, ~slot_was_open, ~cutoffs.since(closed.until), slots, cutoffs, state)
     restarts &= not panel.summed or restarts[closed.until > -NEVER].all()  # A sum needs all its parts again.
     closed.until[restarts] = closed.known[restarts] = -NEVER
-    if panel.summed:  # It is closed wherever one of them is. A new series may still bring its history.
+    # A sum is closed as far as any of its parts is, so close all series that far. A new series may still
+    # bring its history.
+    if panel.summed:
         closed.until[:], closed.known[closed.known > -NEVER] = np.max(closed, axis=1)
     is_open, slot_is_open = cutoffs.since(closed.until), slots.since(closed.known)
     values = {name: _replaced(old.columns[name], new.columns[name], is_open) for name in old.columns}
@@ -82,7 +93,7 @@ def merge(layout: Layout, joined: Joined, state: State, panel: Panel) -> Merged:
     is_held, is_given = np.zeros(len(table.y), bool), sources >= joined.held
     is_held[places[layout.rows < joined.held]] = True
     usable = is_held | is_open
-    if panel.fill:  # Our own forecasts go just so far past the last outcome.
+    if panel.fill:  # Theta's forecasts go only `ahead` steps past the last outcome.
         usable &= _within_reach(table, times, sources >= 0, count)
     if panel.fill and panel.summed:  # Otherwise a series that returns would change the sums during its gap.
         usable &= (sources >= 0) | _soon_after_an_outcome(table)
@@ -95,7 +106,8 @@ def merge(layout: Layout, joined: Joined, state: State, panel: Panel) -> Merged:
         is_empty = ~is_given & np.isnan([table.y, *values.values()]).all(axis=0)
         shown, lines = _with_absent_steps(table, shown, lines, is_empty & may_show, panel.fill or 0)
 
-    # The file holds a series whole if it lacks none of the values that the state has, up to its last row.
+    # Keep the written rows open, so that the same file can be run again. That is not needed for a series with
+    # nothing closed whose file has every value that the state has: a rerun would start it afresh.
     lacks = slots.counts(_lacking(old.outcomes, new.outcomes), count) > 0
     for name in values:
         lacking = _lacking(old.columns[name], new.columns[name])
@@ -159,6 +171,7 @@ def _split(values: np.ndarray, held: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _stated(values: np.ndarray) -> np.ndarray:
+    """The values with NaN in place of RETRACTED."""
     return np.where(values == RETRACTED, np.nan, values)
 
 
@@ -182,7 +195,10 @@ def _restarts(
     rows: _Places,
     state: State,
 ) -> np.ndarray:
-    """A series starts afresh if each column gives as many closed values as the state has had."""
+    """By code, whether the file gives a series' whole past again.
+
+    It does if, in every column, it has at least as many values in the closed period as the state has had.
+    """
     count, had = len(state.names), state.closed_counts
     restarts = np.zeros(count, bool)
     if len(had):
@@ -209,7 +225,11 @@ def _soon_after_an_outcome(table: Forecasts) -> np.ndarray:
 def _with_absent_steps(
     table: Forecasts, given: Integers, lines: Integers, is_gap: np.ndarray, beyond: int
 ) -> tuple[Integers, Integers]:
-    """Each series' steps from just after its earlier rows to its last given one, or `beyond` its outcomes."""
+    """The rows to write, with absent steps filled in, and each one's line in the file or -1.
+
+    For each series they start just after its earlier rows. They end at its last given row, or `beyond` steps
+    after its last given outcome if that is later.
+    """
     if not len(given):
         return given, lines
     line_of = np.full(len(table.y), -1)
@@ -232,7 +252,10 @@ def _without_empty_slots(table: Forecasts, layout: Layout, has_source: np.ndarra
 
 
 def _keys(layout: Layout, joined: Joined, sources: Integers) -> pd.DataFrame:
-    """The series, time and cutoff of each of the table's rows. A step with no row counts on from one."""
+    """The series, time and cutoff of each of the table's rows.
+
+    An absent step gets its time by counting on from the last row before it.
+    """
     table, absent = layout.table, sources < 0
     keys: dict[str, object] = {"series": table.codes.repeat(np.diff(table.edges))}
     if joined.ranked:
@@ -253,7 +276,7 @@ def _keys(layout: Layout, joined: Joined, sources: Integers) -> pd.DataFrame:
 def _history(
     layout: Layout, joined: Joined, slots: _Places, outcomes: np.ndarray, is_open: np.ndarray
 ) -> pd.DataFrame | None:
-    """One row for each slot that the history held, or gives while it is open."""
+    """The history to keep: the held rows, and the given ones whose slots are open."""
     if joined.history is None:
         return None
     rows = np.full(len(outcomes) + 1, -1)

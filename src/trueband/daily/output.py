@@ -38,7 +38,7 @@ def shown_rows(merged: Merged, banded: list[Banded]) -> Iterator[Shown]:
 
 
 def _taken(banded: Banded, rows: Integers) -> Banded:
-    """Row -1 is an absent step."""
+    """The bands of these rows. Row -1 is an absent step, and gets NaN."""
 
     def taken(values: np.ndarray) -> np.ndarray:
         return np.where(rows < 0, np.nan, values[rows])
@@ -64,7 +64,11 @@ def output_table(parts: list[Shown], source: Source, contents: Contents, names: 
 
 
 def forecast_name(roles: Roles, model: str) -> str:
-    """A lone forecast is called `forecast`, unless the file has Nixtla's layout or its quantiles."""
+    """A model's name in the output.
+
+    A lone model is renamed `forecast`, unless it has quantiles, or has a name of its own in a file with
+    Nixtla's columns `ds` and `y`.
+    """
     is_nixtla = [key(name) for name in (*roles.time, roles.y)] == ["ds", "y"]
     has_own_name = is_nixtla and key(model) not in FORECAST_NAMES
     keeps_name = has_own_name or len(roles.models) > 1 or any(each.quantiles for each in roles.models)
@@ -103,11 +107,11 @@ def _columns(part: Shown, source: Source, contents: Contents, names: list[Name])
     if roles.models and banded.kept_ids is None:
         lines = pa.array(keys["line"].to_numpy(), mask=keys["line"].to_numpy() < 0)
         used = [*roles.id, *roles.time, roles.cutoff, roles.y, *banded.forecasts, *columns]
-        heirs = superseded(table.columns, contents, bands)
+        replacements = superseded(table.columns, contents, bands)
         for column in (name for name in table.columns if name not in used):
-            if column not in heirs:
+            if column not in replacements:
                 cells = pa.array(table.values(column)) if table.is_text(column) else table.cells[column]
                 columns[column] = cells.take(lines)
-            elif heir := heirs[column]:
-                columns[heir] = None  # The band takes this place.
+            elif replacement := replacements[column]:
+                columns[replacement] = None  # The band takes this place.
     return pa.table(columns | {name: pa.array(values, from_pandas=True) for name, values in bands.items()})

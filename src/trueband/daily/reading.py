@@ -30,7 +30,8 @@ from trueband.table.steps import Name
 
 Instants = tuple[pd.Index, pd.DatetimeIndex | None]  # As `read_instants` gives them.
 _TRUTHS = {"true": 1.0, "false": 0.0, "": np.nan}
-RETRACTED = np.inf  # Stands for a missing code, such as NA, until the stored value that it erases is gone.
+# Marks a cell with an explicit missing code, such as NA. Unlike a blank, it erases the stored value.
+RETRACTED = np.inf
 
 
 class Reading(NamedTuple):
@@ -51,8 +52,11 @@ class Reading(NamedTuple):
 
 @dataclass(frozen=True)
 class Source:
-    """`rows` has `series`, a place in `names`, and the columns of `reading`. The times stand apart, since
-    their clock is settled together with the state's."""
+    """A file that has been read.
+
+    `rows` has the column `series`, with an index into `names`, and the columns of `reading`. The times are
+    kept separately, since their clock is decided together with the state's.
+    """
 
     table: Table
     rows: pd.DataFrame
@@ -65,7 +69,7 @@ class Source:
 def read_sources(
     path: Path, history: Path | None, options: ReadOptions, stated: Stated, before: Reading | None
 ) -> tuple[Source, Source | None]:
-    """The file, and the earlier outcomes in columns of the same names. `before` is how the last run read."""
+    """Read the file, and the history if there is one. `before` is how the last run read its file."""
     table = _open(path, options, before)
     if is_hub(table):
         raise table.origin.error(
@@ -89,7 +93,7 @@ def read_sources(
     source = _source(table, roles, labels, before)
     earlier = _history(past, source.reading) if past else None
     if earlier and earlier.reading.date_order == STEPS and not source.reading.date_order:
-        # Steps that carry on from a history's are no years, however large they are.
+        # If the history numbers its steps, the file does too, even if its numbers look like years.
         source = _source(
             replace(table, options=replace(table.options, date_format=STEPS)), roles, labels, before
         )
@@ -177,7 +181,7 @@ def _cutoffs(table: Table, roles: Roles, series: np.ndarray, times: pd.Index) ->
 
 
 def _values(table: Table, reading: Reading, name: str) -> np.ndarray:
-    """One of the reading's columns. Its extremes are brought up to date."""
+    """Read one of the reading's columns as numbers, and update its entry in `reading.extremes`."""
     column, roles = reading.columns[name], reading.roles
     reading.extremes.setdefault(name, [])
     if column in reading.labels:
@@ -202,7 +206,7 @@ def _values(table: Table, reading: Reading, name: str) -> np.ndarray:
 
 
 def _sequences(table: Table, series: np.ndarray, other: str | None) -> np.ndarray:
-    """Groups of rows within which only a change of the clocks repeats a time."""
+    """A group number for each row, such that a time repeats within a group only when the clocks go back."""
     if not (other and table.options.timezone):
         return series
     return groups(len(series), [series, pd.factorize(table.text(other).to_pandas())[0]])
@@ -216,6 +220,7 @@ def _has_offsets(table: Table, time: list[str]) -> bool:
 
 
 def extremes(numbers: np.ndarray) -> list[float]:
+    """The two least and the two greatest distinct values, from which the reader spots codes such as -999."""
     ends = []
     for _ in range(2):
         if not np.isnan(numbers).all():
@@ -245,14 +250,14 @@ def _date_order(table: Table, columns: list[str], times: pd.Index) -> str | None
 
 
 def grid_times(rows: pd.DataFrame, freq: object) -> pd.Index:
-    """What places the rows: their times or, with `freq: rows`, the times' ranks."""
+    """The times to place the rows by. With `freq: rows`, they are the ranks of the real times."""
     if freq != "rows":
         return pd.Index(rows["ds"])
     return pd.Index(rows["ds"].groupby(rows["series"]).rank("dense").to_numpy(np.int64))
 
 
 def without_repeats(rows: pd.DataFrame, options: ReadOptions, origin: Origin) -> tuple[pd.DataFrame, Origin]:
-    """Rows that share a step are combined as the options say, or refused. `line` is then lost."""
+    """Combine rows that share a step as the options say, or refuse them. Their `line` is then -1."""
     freq, series = None if options.freq == "rows" else options.freq, rows["series"].to_numpy()
     if not freq and not _repeats(series, to_moments(pd.Index(rows["ds"]), local=False)):
         return rows, origin

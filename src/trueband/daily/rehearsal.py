@@ -1,4 +1,4 @@
-"""Small jobs through each door, which leave the compiled code that the doors need on disk."""
+"""A small job through each entry point, so that all the compiled code that they need is saved on disk."""
 
 from itertools import product
 from pathlib import Path

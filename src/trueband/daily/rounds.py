@@ -22,7 +22,10 @@ _ROUND = re.compile(r"(\d{4}-\d\d-\d\d)-.+\.(csv|parquet)")
 
 
 def round_files(paths: Sequence[Path]) -> list[Path]:
-    """A folder stands for its rounds' files. One that has none may still be a folder of Parquet."""
+    """The paths, with each folder replaced by its rounds' files.
+
+    A folder that has none is kept, as it may be a Parquet data set.
+    """
     files = []
     for path in paths:
         inside = sorted(path.iterdir()) if path.is_dir() else []

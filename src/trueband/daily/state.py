@@ -1,7 +1,11 @@
-"""What one run leaves for the next: the latest rows, and the methods' state just before them.
+"""What one run leaves for the next: the latest rows, and the method's state from just before them.
 
-The latest rows are open: a run works through them again, so an outcome may come late or be revised. The rows
-before them are closed, and live on only in the methods' state.
+The latest rows are open. A run can work through them again, so their outcomes may still come late or be
+revised. The rows before them are closed: they are no longer stored, and count only through the method's
+state. That state is saved in the checkpoints called `closed`.
+
+If many rows are open, working through them every day would be slow. So the state may also have `latest`
+checkpoints, from after all of its rows. An ordinary next day resumes from those.
 """
 
 from dataclasses import asdict, dataclass, field
@@ -30,8 +34,8 @@ Checkpoints = dict[str, Checkpoint]
 class Marks(NamedTuple):
     """How far checkpoints have come, by each series' code."""
 
-    until: Integers  # Rows with an earlier cutoff are closed,
-    known: Integers  # and so are outcomes with an earlier time.
+    until: Integers  # Rows with an earlier cutoff are closed.
+    known: Integers  # Outcomes with an earlier time are closed.
 
     @classmethod
     def of(cls, checkpoints: Checkpoints, count: int) -> Self:
@@ -49,20 +53,20 @@ def is_sum(checkpoint_name: str) -> bool:
 @dataclass(frozen=True)
 class State:
     settings: dict[str, Any]  # As they were asked for.
-    method: dict[str, Any]  # The method's own, with its defaults as they then were.
+    method: dict[str, Any]  # The method's settings, with the defaults as they were at the first run.
     reading: Reading | None = None
     names: list[Name] = field(default_factory=list)
     pools: list[str] = field(default_factory=list)  # Each series' value in the column that names its pool.
     rows: pd.DataFrame | None = None  # `series`, the times, `step`, and the reading's columns.
-    older: pd.DataFrame | None = None  # The open rows that `latest` has finished with.
+    # Open rows that only a run from `closed` needs. They are not in `rows`.
+    older: pd.DataFrame | None = None
     history: pd.DataFrame | None = None  # The open outcomes that a history gave.
     # For each series, how many values have closed in each of the reading's columns.
     closed_counts: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.int64))
     grid: Grid | None = None  # Set for good with the first checkpoint. Until then, each run finds it anew.
     closed: Checkpoints = field(default_factory=dict)
-    # Where many rows are open, also the state after them all, so that a plain next day need not redo them.
     latest: Checkpoints = field(default_factory=dict)
-    alerts: dict[str, np.ndarray] = field(default_factory=dict)  # The tests that raise them.
+    alerts: dict[str, np.ndarray] = field(default_factory=dict)  # The state of the tests for alerts.
 
     def save(self, path: Path) -> None:
         assert self.rows is not None and self.reading is not None
@@ -107,7 +111,7 @@ class State:
             )
 
     def cutoff_steps(self, rows: pd.DataFrame) -> Integers:
-        """For some of the state's rows."""
+        """The step of the cutoff of each of these rows, which come from the state."""
         if "cutoff" not in rows or self.grid is None:
             return rows["step"].to_numpy() - self.settings["ahead"]
         cutoffs, times = (pd.Index(rows[name], copy=False) for name in ("cutoff", "ds"))

@@ -19,7 +19,7 @@ from trueband.table.steps import Name
 
 
 def arrivals(state: Path, before: list[Name], after: list[Name]) -> list[str]:
-    """A mistyped path or name starts afresh, so whatever is new is announced."""
+    """A line that announces a new state or new series, since a mistyped path or name would start afresh."""
     if not before:
         return [f"Started a new state in {state}."]
     new = [", ".join(name) for name in after[len(before) :]]
@@ -45,7 +45,7 @@ def describe(roles: Roles, parts: list[Shown], levels: tuple[float, ...]) -> Ite
 
 
 def _record(y: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> str:
-    """An unbounded band covers anything, so it is left out of the coverage."""
+    """A phrase on a band's coverage and width. Unbounded bands cover anything, so they are left out."""
     widths = metrics.widths(lower, upper)
     bounded = np.isfinite(widths) | np.isfinite(upper) & (lower == -np.inf).all()
     if not bounded.any():

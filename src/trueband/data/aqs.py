@@ -71,7 +71,7 @@ def read_aqs(
 
     References
     ----------
-    docs/stack.md shows how to map such readings.
+    docs/stack.md describes the model that maps such readings.
 
     Examples
     --------

@@ -104,7 +104,7 @@ def synthetic_grid(cells: int = 30, days: int = 10) -> "xr.Dataset":
 
     References
     ----------
-    docs/stack.md draws a map from it.
+    docs/stack.md describes grids and maps.
 
     Examples
     --------

@@ -1,5 +1,6 @@
 import pytest
 
+from trueband.methods.builtin.auto.prior import WEIGHTS_FILE
 from trueband.support import sources
 
 
@@ -9,6 +10,7 @@ from trueband.support import sources
         "from trueband.b import x",
         "from trueband.b import (\n    x,\n)",
         "def f():\n    from trueband import b",
+        "from trueband import d, b",
     ],
 )
 def test_an_edit_to_an_imported_module_changes_the_stamp(monkeypatch, statement):
@@ -18,3 +20,7 @@ def test_an_edit_to_an_imported_module_changes_the_stamp(monkeypatch, statement)
         return sources.source_stamp.__wrapped__("trueband.a")
 
     assert stamp(b="x = 2") != stamp() == stamp(c="x = 2")
+
+
+def test_trained_weights_are_part_of_their_module():
+    assert sources._source("trueband.methods.builtin.auto.prior").endswith(WEIGHTS_FILE.read_bytes())

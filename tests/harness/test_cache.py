@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -94,7 +95,7 @@ def test_a_rerun_with_nothing_changed_loads_no_compiled_code(work):
     def loads_code(*options):
         command = [sys.executable, "-m", "trueband", "run", "x.yaml", *options]
         done = subprocess.run(
-            command, env={"NUMBA_DEBUG_CACHE": "1"}, capture_output=True, text=True, check=True
+            command, env=os.environ | {"NUMBA_DEBUG_CACHE": "1"}, capture_output=True, text=True, check=True
         )
         return "[cache]" in done.stdout
 

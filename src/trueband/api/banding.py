@@ -36,7 +36,7 @@ class Contents(NamedTuple):
         return self.cumulative or bool(self.aggregates)
 
 
-class Banded(NamedTuple):
+class TableBands(NamedTuple):
     """The bands of a table's own rows, or of one kind of sum over its series."""
 
     kept_ids: Sequence[str] | None  # None for the table's own rows.
@@ -52,7 +52,7 @@ def band(
     contents: Contents,
     values: dict[str, np.ndarray],
     resumptions: Sequence[Resumption] = (),
-) -> list[Banded]:
+) -> list[TableBands]:
     """The bands of the table's own rows, and then those of each kind of sum.
 
     `values` has an array for each of `contents.columns`, with a value for each of the table's rows.
@@ -71,7 +71,7 @@ def band(
             own = running_totals(own) if contents.cumulative else own
             forecasts[model.name] = own.forecast
             bands |= request.columns(model.name, learnt_once(own), resumption, part)
-        results.append(Banded(aggregate.kept_ids if aggregate else None, rows, own.y, forecasts, bands))
+        results.append(TableBands(aggregate.kept_ids if aggregate else None, rows, own.y, forecasts, bands))
     return results
 
 

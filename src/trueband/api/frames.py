@@ -8,7 +8,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from trueband.api.banding import Banded, Contents, band, beyond_ahead, checked_aggregates, superseded
+from trueband.api.banding import Contents, TableBands, band, beyond_ahead, checked_aggregates, superseded
 from trueband.api.columns import Columns
 from trueband.api.request import Limits, Request
 from trueband.data.roles import Roles
@@ -147,7 +147,7 @@ def calibrate(
     del earlier  # Free it now, as a long history takes gigabytes.
 
     added: dict[str, np.ndarray] = {}
-    sums: list[Banded] = []
+    sums: list[TableBands] = []
     for layout in layouts:
         layout.refuse_conflicts({roles.y: y} | values, Origin())
         own_y = layout.spread(y)
@@ -201,7 +201,7 @@ def refuse_conflicts_in_history(layout: Layout, y: np.ndarray | None) -> None:
         )
 
 
-def _columns_of(banded: Banded, roles: Roles) -> dict[str, np.ndarray]:
+def _columns_of(banded: TableBands, roles: Roles) -> dict[str, np.ndarray]:
     return {roles.y: banded.y} | banded.forecasts | banded.bands
 
 
@@ -224,7 +224,7 @@ def _with_columns(
 
 
 def _with_sums(
-    frame: nw.DataFrame[Any], sums: list[Banded], roles: Roles, given: Columns
+    frame: nw.DataFrame[Any], sums: list[TableBands], roles: Roles, given: Columns
 ) -> nw.DataFrame[Any]:
     """The sums' rows after the frame's own. The ids that they sum over, and other columns, are null."""
     times = [*roles.time, *filter(None, [roles.cutoff, roles.fold])]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from trueband.api.alerts import Outcomes, observe, standing, tests_for
-from trueband.api.banding import Banded
+from trueband.api.banding import TableBands
 from trueband.api.request import band_name
 from trueband.daily.merging import Merged
 from trueband.data.time.grid import to_moments
@@ -26,7 +26,7 @@ def alerts_path(out: Path) -> Path:
 
 
 def watch(
-    merged: Merged, banded: Banded, level: float, names: list[Name], saved: dict[str, np.ndarray]
+    merged: Merged, banded: TableBands, level: float, names: list[Name], saved: dict[str, np.ndarray]
 ) -> tuple[list[Found], dict[str, np.ndarray]]:
     """Update the tests with this run's outcomes.
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from trueband.api.banding import Banded, Contents, band, follows_horizons, last_outcomes
+from trueband.api.banding import Contents, TableBands, band, follows_horizons, last_outcomes
 from trueband.api.request import Request
 from trueband.daily.state import Checkpoints, Marks
 from trueband.data.roles import Model
@@ -16,7 +16,7 @@ from trueband.table.forecasts import Forecasts, Integers
 
 
 class WalkResult(NamedTuple):
-    banded: list[Banded]
+    banded: list[TableBands]
     checkpoints: list[Checkpoints]  # One for each of the stops.
     # For each series' code, the earliest cutoff among the rows needed to resume from the first of
     # `checkpoints`.
@@ -29,7 +29,7 @@ class BandingJob(NamedTuple):
     request: Request
     contents: Contents
 
-    def band(self, table: Forecasts, rows: pd.DataFrame, resumptions: list[Resumption]) -> list[Banded]:
+    def band(self, table: Forecasts, rows: pd.DataFrame, resumptions: list[Resumption]) -> list[TableBands]:
         """The bands of a table. If the rows have no forecasts, the Theta forecaster makes them."""
         contents = self.contents
         values = {column: rows[f"value {place}"].to_numpy() for place, column in enumerate(contents.columns)}

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from trueband.api.banding import Banded, follows_horizons, last_outcomes
+from trueband.api.banding import TableBands, follows_horizons, last_outcomes
 from trueband.daily.banding import BandingJob, WalkResult
 from trueband.daily.merging import Merged
 from trueband.daily.state import Checkpoints, Marks, State, is_sum
@@ -27,7 +27,7 @@ CLOSE_EVERY = 16
 Merge = Callable[[State], Merged]  # A function that merges this run's files with the rows that a state holds.
 
 
-def carry_on(job: BandingJob, state: State, merge: Merge) -> tuple[Merged, list[Banded], State]:
+def carry_on(job: BandingJob, state: State, merge: Merge) -> tuple[Merged, list[TableBands], State]:
     """The run's table, its bands, and the state for the next run."""
     merged, latest = merge(replace(state, older=None)), Marks.of(state.latest, len(state.names))
     if state.latest and merged.changed_from >= np.max(latest) and not merged.restarts.any():
@@ -36,7 +36,9 @@ def carry_on(job: BandingJob, state: State, merge: Merge) -> tuple[Merged, list[
     return merged, *_from_closed(job, merged, replace(state, older=None))
 
 
-def _from_latest(job: BandingJob, merged: Merged, state: State, merge: Merge) -> tuple[list[Banded], State]:
+def _from_latest(
+    job: BandingJob, merged: Merged, state: State, merge: Merge
+) -> tuple[list[TableBands], State]:
     """The quick path, for a run that changes nothing before the `latest` checkpoint, and so resumes there."""
     closes = _is_time_to_close(merged, state)
     today = job.walk(merged.table, merged.rows, state.latest, [_after_all(merged.table, state)])
@@ -51,7 +53,7 @@ def _from_latest(job: BandingJob, merged: Merged, state: State, merge: Merge) ->
     return today.banded, _with_latest(job, state, today.checkpoints[0])
 
 
-def _from_closed(job: BandingJob, merged: Merged, state: State) -> tuple[list[Banded], State]:
+def _from_closed(job: BandingJob, merged: Merged, state: State) -> tuple[list[TableBands], State]:
     """The general path, which resumes from the `closed` checkpoint and works through all open rows again."""
     table, rows, closes = merged.table, merged.rows, _is_time_to_close(merged, state)
     is_long = bool(state.latest) or len(rows) > GRACE * table.count

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from trueband.api.banding import Banded, Contents, superseded
+from trueband.api.banding import Contents, TableBands, superseded
 from trueband.api.request import band_name
 from trueband.daily.merging import Merged
 from trueband.daily.reading import Source
@@ -22,10 +22,10 @@ class Shown(NamedTuple):
     """Rows to write: of the file's own series, or of one kind of sum."""
 
     keys: pd.DataFrame  # `series`, `ds`, perhaps `cutoff`, and `line`: the row of the file's table, or -1.
-    banded: Banded
+    banded: TableBands
 
 
-def shown_rows(merged: Merged, banded: list[Banded]) -> Iterator[Shown]:
+def shown_rows(merged: Merged, banded: list[TableBands]) -> Iterator[Shown]:
     """The file's own rows, and then each kind of sum at their cutoffs and times."""
     keys, table = merged.shown.drop(columns="row"), merged.table
     rows = merged.shown["row"].to_numpy()
@@ -37,7 +37,7 @@ def shown_rows(merged: Merged, banded: list[Banded]) -> Iterator[Shown]:
         yield Shown(members.assign(line=-1), _taken(sums, own))
 
 
-def _taken(banded: Banded, rows: Integers) -> Banded:
+def _taken(banded: TableBands, rows: Integers) -> TableBands:
     """The bands of these rows. Row -1 is an absent step, and gets NaN."""
 
     def taken(values: np.ndarray) -> np.ndarray:

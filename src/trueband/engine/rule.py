@@ -57,7 +57,7 @@ class Rule:
     """
 
     State: ClassVar[type]
-    version: ClassVar[int] = 1  # Increase it, and add a migration, when a saved field changes its meaning.
+
     # The most steps between two calls of `share` for a pool, or 0 if the rule has no use for pools. Longer
     # rounds are faster, since each series then runs for a while with its state in the processor's cache.
     longest_round: ClassVar[int] = 0

@@ -9,14 +9,13 @@ from typing import Any
 from trueband.harness import safe_pickle
 from trueband.support.atomic import atomic_path
 from trueband.support.errors import InputError
+from trueband.support.formulas import escaped
 
 __all__ = ["read_result"]
 
 FORMAT = 2
 
 Row = dict[str, Any]
-
-_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def read_result(path: str | Path) -> dict[str, Any]:
@@ -105,4 +104,4 @@ def write_table(path: Path, rows: Sequence[Row]) -> None:
 
 
 def _as_text(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS) else cell
+    return escaped(cell) if isinstance(cell, str) else cell

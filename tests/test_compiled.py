@@ -16,7 +16,7 @@ import pytest
 from numba.core.caching import IndexDataCacheFile
 
 import trueband as tb
-from trueband.compiled import compiled
+from trueband.compiled import compiled, part
 
 PROGRAM = """
 import sys, numpy as np, trueband as tb
@@ -96,3 +96,22 @@ def test_the_command_compiles_the_methods_named_and_refuses_others(cli):
     assert cli("compile", "trail").out == "Trail is compiled.\n"
     refused = cli("compile", "Trial")
     assert refused.code == 2 and "Trail" in refused.err
+
+
+def test_closures_over_different_functions_or_numbers_do_not_share_code(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+
+    def around(step, added):
+        return compiled(lambda x: step(x) + added)
+
+    twice, negated = part(double), part(negative)
+    assert [around(*each)(5) for each in [(twice, 0), (negated, 0), (twice, 1), (twice, 0)]] == [
+        10,
+        -5,
+        11,
+        10,
+    ]
+
+
+def negative(x):
+    return -x

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from pickle import UnpicklingError
+from types import FunctionType
 from typing import Any, TypeVar
 
 import numba
@@ -14,6 +15,7 @@ import numpy as np
 from numba.core import event
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.core.runtime import rtsys
+from numba.core.serialize import dumps
 from numba.extending import register_jitable
 
 from trueband.support.sources import source_stamp
@@ -86,10 +88,23 @@ class _QuickFiles(CompileResultCacheImpl):
         return *code, tuple(each for each in environments if each.consts)
 
 
+def _identity(value: object) -> object:
+    """A function by where it is written and what it closes over. Its source is in the name of its cache."""
+    if not isinstance(value, FunctionType):
+        return dumps(value)
+    held = [cell.cell_contents for cell in value.__closure__ or ()]
+    return value.__module__, value.__qualname__, value.__code__.co_firstlineno, *map(_identity, held)
+
+
 class _QuickCache(FunctionCache):
     """A disk cache that loads quickly. If it cannot be read or written, the code is just compiled again."""
 
     _impl_class: Any = _QuickFiles
+
+    def _index_key(self, sig: Any, codegen: Any) -> tuple[Any, ...]:
+        # numba would pickle the functions that this one closes over. From Python 3.15 on, those bytes change
+        # during a compilation, so the code would be saved under a key that no new process looks for.
+        return sig, codegen.magic_tuple(), _identity(self._py_func)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # numba's own method imports its whole compiler, and SciPy. Loading needs only its runtime.

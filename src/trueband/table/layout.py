@@ -112,7 +112,7 @@ def lay_out(rows: Points, history: Points | None, panel: Panel, origin: Origin) 
     The work is done on points, where a point is a series at a time. The history's points come first, and then
     those of the rows. If there are cutoffs, `_with_cutoffs` then expands each point into its rows.
     """
-    if panel.freq == "rows":
+    if str(panel.freq) == "rows":  # A pandas offset would try to parse the word.
         if rows.cutoff is not None or history is not None or panel.summed:
             raise origin.error(f"cutoffs, sums and a history need a time step, not {option('freq', 'rows')}.")
         # Row numbers do not line up in time across series, so pooling them could look ahead.

@@ -38,6 +38,7 @@ class Blocks:
     def __init__(
         self, group: np.ndarray, steps: np.ndarray, first_steps: np.ndarray, is_scored: np.ndarray
     ) -> None:
+        group, steps, first_steps = (_read_only(each, np.int64) for each in (group, steps, first_steps))
         extents = np.zeros(group.max(initial=0) + 1, _EXTENT)
         extents["first"] = len(steps)
         _find_extents(extents, group, steps, first_steps, is_scored)
@@ -55,8 +56,7 @@ class Blocks:
     def tally(self, y: np.ndarray, lower: np.ndarray, upper: np.ndarray, alpha: float) -> Tally:
         sums, misses = np.zeros(len(self.sizes), _SUMS), np.zeros_like(self.rows)
         starts, widths = np.cumsum(self.sizes) - self.sizes, np.empty(self.sizes.sum())
-        # Read-only views, since numba would compile again for each mix of writable and read-only columns.
-        y, lower, upper = (np.broadcast_to(each, each.shape) for each in (y, lower, upper))
+        y, lower, upper = (_read_only(each, float) for each in (y, lower, upper))
         _add_up(
             sums,
             misses,
@@ -81,6 +81,11 @@ class Blocks:
             _medians(widths, starts[self.filled], sizes),
             sums["score"] / sizes,
         )
+
+
+def _read_only(column: np.ndarray, kind: type) -> np.ndarray:
+    """numba would compile again for each mix of writable, read-only and strided columns."""
+    return np.broadcast_to(np.ascontiguousarray(column, kind), column.shape)
 
 
 @compiled

@@ -74,7 +74,9 @@ def beside_bands(
 
 def beside_audit(name: str, series: int, seconds: float, library: str, by: str | None) -> Iterator[Figure]:
     bands = true_bands(series, WINDOWS, HORIZON)
-    ours = least_seconds(partial(tb.audit, bands if library == "pandas" else pl.from_pandas(bands), by))
+    job = partial(tb.audit, bands if library == "pandas" else pl.from_pandas(bands), by)
+    job()
+    ours = least_seconds(job)
     what = f"audit, {library}, {len(bands):,} rows, {'by series' if by else 'overall'}"
     yield Figure(what, ours, "CPU s", f"{seconds / ours:,.1f} x {name}: {seconds:.3g} s")
 

@@ -229,3 +229,17 @@ def test_a_parquet_column_of_string_views_is_text(read):
     buffer = io.BytesIO()
     pq.write_table(pa.table({"y": pa.array(["1", None, "3"], pa.string_view())}), buffer)
     np.testing.assert_array_equal(read(buffer.getvalue())["y"], [1, np.nan, 3])
+
+
+def test_a_blank_cell_between_spaces_is_refused_but_a_short_last_row_is_not(read):
+    text = "year    Q1    Q2    Q3    Q4  mean\n2022   1.5   2.5   3.5   4.5   3.0\n2023   5.5"
+    assert read(text, separator="space")["y"].tolist() == [1.5, 2.5, 3.5, 4.5, 5.5]
+    with pytest.raises(InputError, match="line 3 has blank cells"):
+        read(text + " " * 21 + "5.5\n", separator="space")
+
+
+def test_a_column_of_tensors_where_the_time_should_be_is_named(tmp_path):
+    tensors = pa.FixedShapeTensorArray.from_numpy_ndarray(np.zeros((5, 2)))
+    pq.write_table(pa.table({"a": tensors, "y": range(5)}), tmp_path / "table.parquet")
+    with pytest.raises(InputError, match="'a' must hold single values"):
+        read_series(tmp_path / "table.parquet")

@@ -81,6 +81,7 @@ def _utf8(raw: bytes, options: ReadOptions, origin: Origin) -> tuple[bytes, str]
 
 def delimited(raw: bytes, options: ReadOptions, origin: Origin) -> Sheet:
     if options.separator == " ":
+        _refuse_hidden_blanks(raw, origin)
         raw = re.sub(rb"(?m)^ +| +(?= |\r|$)", b"", raw)  # Columns may be lined up with runs of spaces.
     # Titles and footers would mislead the sniffer, so it is shown the middle of the lines that hold digits.
     lines = [line for line in raw[:500_000].splitlines()[:1000] if re.match(rb"[^#\d]*\d", line)]
@@ -119,6 +120,17 @@ def delimited(raw: bytes, options: ReadOptions, origin: Origin) -> Sheet:
     if ends_in_break and not raw[-99:].rstrip().endswith(b'"'):
         raise origin.error(f"a quotation mark on {origin.at(len(cells) - 1)} is never closed.")
     return Sheet(cells, origin, separator=separator, width=lambda row: len(uneven.get(row, columns)))
+
+
+def _refuse_hidden_blanks(raw: bytes, origin: Origin) -> None:
+    """Between spaces, a blank cell would pass unseen, and the numbers after it would change columns."""
+    lines = enumerate(raw.splitlines(), 1)
+    rows = {at: line.rstrip() for at, line in lines if re.fullmatch(rb" *[-\d][-\d. ]*", line)}
+    full = max(rows.values(), key=lambda row: len(row.split()), default=b"0")
+    gap = b" " * (len(full) // len(full.split()) + 1)
+    for at, row in rows.items():
+        if len(row.split()) < len(full.split()) and gap in row.lstrip():
+            raise origin.error(f"line {at} has blank cells between its numbers. Write NA in each of them.")
 
 
 def block_size(columns: int) -> int:

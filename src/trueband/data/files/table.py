@@ -60,7 +60,11 @@ class Table:
 
     def text(self, column: str) -> pa.ChunkedArray:
         """A column as it was written, but for padding. An empty cell is ""."""
-        return pc.utf8_trim_whitespace(self.cells[column].cast(pa.string())).fill_null("")
+        try:
+            return pc.utf8_trim_whitespace(self.cells[column].cast(pa.string())).fill_null("")
+        except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+            kind = self.cells[column].type
+            raise self.origin.error(f"{quoted(column)} must hold single values, not {kind}.") from None
 
     def sample(self, column: str) -> list[str]:
         """Some of a column's filled cells, from top to bottom."""

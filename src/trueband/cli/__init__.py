@@ -19,7 +19,7 @@ from trueband.cli.plot import plot
 from trueband.cli.run import run
 from trueband.support.errors import InputError
 
-COLLECT_AFTER = 50_000  # New objects. Python's default is 700 or 2,000.
+COLLECT_AFTER = 100_000  # New objects. Python's default is 700 or 2,000.
 
 app = typer.Typer(
     help="Prediction intervals that keep their promised coverage.",

@@ -1,7 +1,5 @@
 """`trueband calibrate`"""
 
-import atexit
-import gc
 import json
 from contextlib import suppress
 from pathlib import Path
@@ -100,9 +98,6 @@ def calibrate(
 ) -> None:
     """Put bands around a file's forecasts. If it has none, they are made."""
     given: dict[str, Any] = locals() | {"missing": tuple(missing or ())}
-    # Searching the libraries for cycles, as they load and at exit, would take a fifth of a small job.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
 
     from dataclasses import fields
 

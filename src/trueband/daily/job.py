@@ -168,7 +168,7 @@ def _read(
         pools = pool_names(pools, source.rows["series"].to_numpy(), labels, origin)
 
     # Row numbers do not line up in time across series, so pooling them could look ahead.
-    is_pooled = shape.pool != "none" and bool(roles.time) and options.freq != "rows"
+    is_pooled = shape.pool != "none" and bool(roles.time)
     ahead = request.kernel.ahead
     panel = Panel(
         names,

@@ -1,6 +1,5 @@
 """A file as rows of series, time, outcome and forecasts."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,7 +21,7 @@ from trueband.data.files.wide import read_long_table
 from trueband.data.hub.forecasts import is_hub
 from trueband.data.roles import Roles, Stated, find_roles
 from trueband.data.time.grid import to_moments
-from trueband.data.time.placement import place
+from trueband.data.time.placement import place, ranks
 from trueband.data.time.resampling import spread
 from trueband.support.errors import InputError
 from trueband.support.messages import Origin, option, quoted
@@ -233,7 +232,7 @@ def _date_order(table: Table, columns: list[str], times: pd.Index) -> str | None
     """The `date_format` that gives these times, if just one does."""
     if not isinstance(times, pd.DatetimeIndex):
         return STEPS
-    if len(columns) == 1 and all(re.fullmatch(r"\d{4}", cell) for cell in table.sample(columns[0])):
+    if len(columns) == 1 and table.matches(columns[0], r"\d{4}"):
         return YEARS
     if (calendar := calendar_of(table, columns)) or not table.is_text(columns[0]):
         return calendar
@@ -249,19 +248,13 @@ def _date_order(table: Table, columns: list[str], times: pd.Index) -> str | None
     return agreeing[0] if len(agreeing) == 1 else None
 
 
-def grid_times(rows: pd.DataFrame, freq: object) -> pd.Index:
-    """The times to place the rows by. With `freq: rows`, they are the ranks of the real times."""
-    if freq != "rows":
-        return pd.Index(rows["ds"])
-    return pd.Index(rows["ds"].groupby(rows["series"]).rank("dense").to_numpy(np.int64))
-
-
 def without_repeats(rows: pd.DataFrame, options: ReadOptions, origin: Origin) -> tuple[pd.DataFrame, Origin]:
     """Combine rows that share a step as the options say, or refuse them. Their `line` is then -1."""
     freq, series = None if options.freq == "rows" else options.freq, rows["series"].to_numpy()
     if not freq and not _repeats(series, to_moments(pd.Index(rows["ds"]), local=False)):
         return rows, origin
-    placed = place(grid_times(rows, options.freq), series, freq, origin)
+    times = pd.Index(rows["ds"])
+    placed = place(ranks(times, series) if options.freq == "rows" else times, series, freq, origin)
     if not _repeats(series[placed.order], placed.positions):
         return rows, origin
     parts = spread(rows.replace(RETRACTED, np.nan), placed, options.repeats, origin)

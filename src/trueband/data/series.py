@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -82,14 +82,16 @@ def _whole_rows(wide: Wide) -> dict[tuple[str, ...], pd.DataFrame] | None:
 
     Otherwise this gives None, and the long table settles the doubt or names the line at fault.
     """
-    if not wide.has_series_in_rows or wide.ignores_times or wide.table.options.freq:
+    if not wide.header.has_series_in_rows or wide.ignores_times or wide.table.options.freq:
         return None
-    beside, times, index = wide.beside(), None, pd.Index([])
-    with suppress(InputError):
+    beside = wide.beside()
+    try:
         _, names = read_names(beside, wide.ids)
         header = Table(pa.table({wide.header.name: wide.labels()}), Origin(), beside.options)
         times = read_times(header, wide.header.time)
         index = place(times).grid.index(times[0], len(times))
+    except InputError:
+        return None
     if not index.equals(times) or len(names) != len(wide.table.cells):
         return None
     y = wide.values().numbers("y").reshape(len(index), len(names), 1)

@@ -82,9 +82,10 @@ def calendar_of(table: Table, columns: Sequence[str]) -> str | None:
 
 def _part_of_year(table: Table, column: str) -> str:
     """What a column beside a year counts, judged by its name or else by its highest number."""
-    numbers = table.text(column).to_pandas().str.extract(r"(\d+)")[0].astype(float)
-    if table.text(column)[0].as_py().upper().startswith("Q"):
+    text = table.text(column)
+    if text[0].as_py().upper().startswith("Q"):
         return "quarter"
+    numbers = text.to_pandas().str.extract(r"(\d+)")[0].astype(float)
     if table.options.date_format == PERIODS or (numbers.max() == 13 and not part_of(column)):
         return "period"
     is_quarter = numbers.max() == 4 and (numbers.diff() == -3).any()

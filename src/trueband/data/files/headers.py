@@ -30,6 +30,10 @@ class Header(NamedTuple):
     labels: dict[str, str]  # Its cell for each column of values.
     time: list[str]  # The long table's columns of times.
 
+    @property
+    def has_series_in_rows(self) -> bool:
+        return self.time == [self.name]
+
 
 def find_header(table: Table) -> Header | None:
     """The columns that are times, if there are any. Others, such as `Annual`, are not among them."""

@@ -67,7 +67,7 @@ def _typed(path: Path, options: ReadOptions) -> Table | None:
 def _columns_of_counts(first: Table) -> list[str]:
     """The many columns of a wide table such as daily sales, if they hold whole numbers and are not years."""
     header = find_header(first) if len(first.columns) >= _WIDE_COLUMNS and not first.options.y else None
-    if not header or header.time != [header.name] or any(map(str.isdecimal, header.labels)):
+    if not (header and header.has_series_in_rows) or any(map(str.isdecimal, header.labels)):
         return []
     with suppress(pa.ArrowInvalid):
         first.cells.select(list(header.labels)).cast(pa.schema(dict.fromkeys(header.labels, pa.int32())))

@@ -30,10 +30,6 @@ class Wide(NamedTuple):
     ids: list[str]  # The long table's columns that tell series apart.
 
     @property
-    def has_series_in_rows(self) -> bool:
-        return self.header.time == [self.header.name]
-
-    @property
     def ignores_times(self) -> bool:
         return key(self.table.options.time or "") == "none"
 
@@ -63,7 +59,7 @@ class Wide(NamedTuple):
         """The columns of values, one under the other, as the column `y`."""
         table, size = self.table, len(self.table.cells)
         columns = table.cells.select(list(self.header.labels)).columns
-        if not (self.has_series_in_rows and all(column.type == pa.int32() for column in columns)):
+        if not (self.header.has_series_in_rows and all(column.type == pa.int32() for column in columns)):
             columns = [column.cast(pa.string()) for column in columns]
         y = pa.chunked_array([chunk for column in columns for chunk in column.chunks])
         # Eurostat puts flags after values.
@@ -77,7 +73,7 @@ class Wide(NamedTuple):
         y, size = self.values().cells["y"], len(self.table.cells)
         y = (y if y.nbytes < 2**31 or y.type != pa.string() else y.cast(pa.large_string())).combine_chunks()
         kept = (np.asarray(y.is_valid()) if y.type == pa.int32() else _is_given(y)).reshape(-1, size)
-        if self.has_series_in_rows:  # Each runs from its first value to its last.
+        if self.header.has_series_in_rows:  # Each runs from its first value to its last.
             kept = np.maximum.accumulate(kept) & np.maximum.accumulate(kept[::-1])[::-1]
         elif self.header.name in self.ids or self.ignores_times:
             kept[:] = kept.any(1, keepdims=True)
